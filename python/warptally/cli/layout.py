@@ -1,0 +1,225 @@
+"""Works out a text table's delimiter, title and header from its first lines."""
+
+import io
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from typing import TypeVar
+
+from warptally.cli.numerals import Kind, is_number, kind_of, mostly_numbers
+from warptally.cli.records import WHITESPACE, MisshapenError, Record, records, tidy
+from warptally.cli.table import ReadOptions, unnamed_column
+from warptally.cli.terminal import counted, quoted
+
+SAMPLE_RECORDS = 100
+DELIMITERS = "\t;|,"  # the first wins a tie, since commas are the likeliest to be inside cells
+COMMENT = "# "
+YEARS = frozenset(map(str, range(1900, 2101)))
+# Columns headed 1, 2, 3, ...: this many in a row make a header possible, and certain.
+POSSIBLE_NUMBERING, CERTAIN_NUMBERING = 4, 8
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    column_names: list[str]
+    has_header: bool
+    title_lines: int  # above the table, and not asked for with --skip-rows
+    first_data_line: int
+
+
+def find_layout(top: Sequence[str], first_line: int, options: ReadOptions) -> Layout | None:
+    """The layout of the table that starts with the lines `top`; `None` if they are blank."""
+    comments = next(
+        (i for i, line in enumerate(top) if line.strip() and not line.startswith(COMMENT)), len(top)
+    )
+    if options.header and options.skip_rows is not None:
+        comments = 0
+    text, start = "".join(top[comments : comments + 10 * SAMPLE_RECORDS]), first_line + comments
+    delimiter = options.delimiter or _find_delimiter(text, start, options)
+    sample = _sample(text, start, delimiter)
+    if not sample:
+        return None
+    width = _usual_width(sample)
+    header, data = _split_top(sample, width, options)
+    names = [*(header.cells if header else []), *[""] * width][:width]
+    data_line = data[0].line if data else sample[-1].line + 1
+    above = top[: (header.line if header else data_line) - first_line]
+    return Layout(
+        delimiter,
+        [name or unnamed_column(i) for i, name in enumerate(names)],
+        has_header=header is not None,
+        title_lines=sum(bool(line.strip()) for line in above),
+        first_data_line=data_line,
+    )
+
+
+def _sample(text: str, first_line: int, delimiter: str) -> list[Record]:
+    found = records(io.StringIO(tidy(text, delimiter)), delimiter, first_line)
+    return list(islice((record for record in found if any(record.cells)), SAMPLE_RECORDS))
+
+
+def _body(sample: list[Item]) -> list[Item]:
+    """The part that is taken to lie below any title and header."""
+    return sample[len(sample) // 2 :]
+
+
+def _usual_width(sample: list[Record]) -> int:
+    widths = Counter(len(record.cells) for record in _body(sample))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _find_delimiter(text: str, first_line: int, options: ReadOptions) -> str:
+    samples = {mark: _sample(text, first_line, mark) for mark in DELIMITERS + WHITESPACE}
+    widths = {mark: _usual_width(sample) for mark, sample in samples.items()}
+    best = max(
+        (mark for mark in DELIMITERS if widths[mark] > 1),
+        key=lambda mark: sum(len(record.cells) == widths[mark] for record in samples[mark]),
+        default=None,
+    )
+    if best and (best != "," or _commas_separate(samples[","], samples[WHITESPACE], options)):
+        return best
+    # A single column is read with tabs, so that its name can hold spaces and commas.
+    return WHITESPACE if widths[WHITESPACE] > 1 and options.thousands != " " else "\t"
+
+
+def _commas_separate(by_comma: list[Record], by_space: list[Record], options: ReadOptions) -> bool:
+    """Whether commas lie between cells, and not inside numbers such as `1,5` and `1,234`."""
+    width = _usual_width(by_comma)
+    full = [record for record in by_comma if len(record.cells) == width]
+    lines = {record.line for record in full}
+    marked = [word for row in by_space if row.line in lines for word in row.cells if "," in word]
+    named = not any(is_number(word) for cell in full[0].cells for word in cell.split())
+    if named or not all(map(is_number, marked)):
+        return True
+    if "," in (options.decimal, options.thousands):
+        return False
+    # Nothing but pairs such as `3,14` is how two columns of whole numbers are usually saved.
+    plain_pairs = (
+        len(full) == len(by_comma)
+        and all(kind_of(cell) == Kind.UNMARKED for record in full for cell in record.cells)
+        and any(kind_of(word) == Kind.DECIMAL_COMMA for word in marked)
+    )
+    if plain_pairs:
+        return True
+    raise MisshapenError(
+        full[0].line,
+        f"the commas in {quoted(','.join(full[0].cells))} can be read two ways; "
+        "give --delimiter , or --decimal , or --thousands ,",
+    )
+
+
+def _split_top(
+    sample: list[Record], width: int, options: ReadOptions
+) -> tuple[Record | None, list[Record]]:
+    """The header, if there is one, and the records of data. What lies above them is a title."""
+    body = [record for record in _body(sample) if len(record.cells) == width]
+    filled_width = max(record.filled_width for record in body)
+    numeric = [i for i in range(width) if _is_numeric([record.cells[i] for record in body])]
+
+    def fits(record: Record) -> bool:
+        return len(record.cells) >= filled_width and record.filled_width <= width
+
+    def tally(record: Record) -> tuple[int, int]:
+        return _tally([record.cells[i] for i in numeric if i < len(record.cells)])
+
+    def is_data(record: Record) -> bool:
+        numbers, texts = tally(record)
+        return fits(record) and numbers > 0 and texts == 0
+
+    def could_be_header(record: Record) -> bool:
+        return fits(record) and (tally(record)[1] > 0 or not numeric)
+
+    if options.skip_rows is not None:
+        start = 0
+    else:
+        above = sample[: next((i for i, record in enumerate(sample) if is_data(record)), None)]
+        headers = [] if options.header is False else list(filter(could_be_header, above))
+        start = sample.index(_likeliest_header(headers) if headers else next(filter(fits, sample)))
+        if not headers:
+            # A line of another width that touches the data may be its header, or data itself.
+            while start and sample[start - 1].line + 1 == sample[start].line:
+                start -= 1
+
+    _refuse_data_in_title(sample[:start])
+    first, rest = sample[start], sample[start + 1 :]
+    if not fits(first):
+        raise MisshapenError(
+            first.line,
+            f"{counted(len(first.cells), 'cell')}, but the rows below have {width}; "
+            "give --skip-rows if it is a title, or else --delimiter",
+        )
+    has_header = options.header
+    if has_header is None:
+        numbers, texts = tally(first)
+        has_header = (
+            _numbers_are_names(first, rest, beside_text=texts > 0)
+            if numbers >= max(texts, 1)
+            else could_be_header(first)
+        )
+    return (first, rest) if has_header else (None, [first, *rest])
+
+
+def _refuse_data_in_title(title: list[Record]) -> None:
+    """One number may be a year or a version; more are rows that do not match those below."""
+    suspects = [record for record in title if _is_numeric(record.cells)]
+    if sum(_tally(record.cells)[0] for record in suspects) > 1:
+        raise MisshapenError(
+            suspects[0].line,
+            f"numbers above what seems to be the table, which starts after line {title[-1].line}; "
+            "give --skip-rows if they are a title, or else --delimiter",
+        )
+
+
+def _tally(cells: Sequence[str]) -> tuple[int, int]:
+    """How many of the cells are numbers, and how many are text."""
+    kinds = Counter(map(kind_of, cells))
+    return len(cells) - kinds[Kind.MISSING] - kinds[Kind.TEXT], kinds[Kind.TEXT]
+
+
+def _is_numeric(cells: Sequence[str]) -> bool:
+    return mostly_numbers(*_tally(cells))
+
+
+def _likeliest_header(candidates: list[Record]) -> Record:
+    """The fullest of the last run of lines; the first on a tie, so that no bad row is dropped."""
+    breaks = [i + 1 for i, (a, b) in enumerate(pairwise(candidates)) if b.line > a.line + 1]
+    run = candidates[max(breaks, default=0) :]
+    return max(run, key=lambda record: sum(map(bool, record.cells)))
+
+
+def _numbers_are_names(first: Record, rest: list[Record], *, beside_text: bool) -> bool:
+    """Whether a first row of mostly numbers is a header, as in `id,1,2,3` or `land,2019,2020`."""
+    series = _rising_series(first)
+    possible = beside_text
+    if series and rest:
+        numbered = _is_numbering(series) and not _is_numbering(_rising_series(rest[0]))
+        if numbered and len(series) >= CERTAIN_NUMBERING and not is_number(first.cells[0]):
+            return True
+        below = {cell for record in rest for cell in record.cells[-len(series) :]}
+        years = set(map(str, series)) <= YEARS and below.isdisjoint(YEARS)
+        positions = series == list(range(len(series))) and not any(map(str.isdecimal, below))
+        possible |= numbered or years or positions
+    if possible:
+        raise MisshapenError(
+            first.line,
+            f"{quoted(', '.join(first.cells))} could be a header or data; "
+            "give --header or --no-header",
+        )
+    return False
+
+
+def _rising_series(record: Record) -> list[int]:
+    """The record's numbers, if there are several and they are whole, short and rising."""
+    cells = list(filter(is_number, record.cells))
+    if len(cells) < 2 or not all(cell.isdecimal() and len(cell) <= 4 for cell in cells):
+        return []
+    values = list(map(int, cells))
+    return values if all(a < b for a, b in pairwise(values)) else []
+
+
+def _is_numbering(series: list[int]) -> bool:
+    return len(series) >= POSSIBLE_NUMBERING and len({b - a for a, b in pairwise(series)}) == 1
