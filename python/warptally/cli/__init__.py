@@ -1,0 +1,39 @@
+"""The `warptally` command: its entry point, and the exit status of every way it can end."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from warptally.cli.terminal import notice
+
+BAD_INPUT = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command line on `arguments` (by default, the process's) and returns its status."""
+    try:
+        from warptally.cli.commands import app
+
+        app(arguments, prog_name="warptally")
+    except SystemExit as finished:
+        return int(finished.code or 0)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except MemoryError as error:
+        notice(f"error: out of memory. {error}".strip())
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        notice(f"error: {place}{error.strerror or error}")
+        _drop_unwritable_output()
+    except (ValueError, TypeError, OverflowError, RuntimeError) as error:
+        notice(f"error: {error}")
+    return BAD_INPUT
+
+
+def _drop_unwritable_output() -> None:
+    """Python flushes again as it exits, and would report a full disk a second time."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
