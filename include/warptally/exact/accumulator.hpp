@@ -1,0 +1,96 @@
+// One thread's exact sum, over the whole range of float64 products.
+#pragma once
+
+#include <warptally/exact/rounding.hpp>
+#include <warptally/exact/total.hpp>
+
+namespace warptally::exact {
+
+// Sums terms that are products of up to kFactors float64 values. It touches only the limbs that
+// its terms reach, so ordinary numbers cost a few limbs, and none needs clearing beforehand.
+template <int kFactors>
+class Accumulator {
+ public:
+  // NOLINTNEXTLINE(modernize-use-equals-default): that would let `{}` clear every limb.
+  WARPTALLY_HOST_DEVICE Accumulator() {}
+
+  WARPTALLY_HOST_DEVICE void clear() { begin_ = end_ = 0; }
+
+  template <int kDigits>
+  WARPTALLY_HOST_DEVICE void add(const Term<kDigits>& term) {
+    for_each_piece(term, kOrigin, [this](int limb, int32_t piece) { add_piece(limb, piece); });
+  }
+
+  WARPTALLY_HOST_DEVICE void add(const Total& total) {
+    for (int i = 0; i < total.window.num_limbs; ++i) add(total.limb(i));
+  }
+
+  template <int kDigits>
+  WARPTALLY_HOST_DEVICE void add_product(const Total& total, const Term<kDigits>& factor) {
+    for (int i = 0; i < total.window.num_limbs; ++i) add(total.limb(i) * factor);
+  }
+
+  // -1, 0 or 1.
+  [[nodiscard]] WARPTALLY_HOST_DEVICE int sign() const {
+    int32_t carry = 0;
+    uint32_t any_digit = 0;
+    for (int i = begin_; i < end_; ++i) any_digit |= take_digit(limbs_[i], carry);
+    if (carry < 0) return -1;
+    return carry > 0 || any_digit != 0 ? 1 : 0;
+  }
+
+  // The leading 64 bits. Unless the sum is zero, the top bit of the significand is set.
+  [[nodiscard]] WARPTALLY_HOST_DEVICE Unrounded value() const {
+    const int direction = sign();
+    Unrounded result{0, 0, false, direction < 0};
+    int32_t carry = 0;
+    for (int i = begin_; i <= end_; ++i) {
+      const uint32_t digit = take_digit(i < end_ ? direction * limbs_[i] : 0, carry);
+      if (digit == 0) continue;
+      const int width = bit_width(digit);
+      const int exponent = kOrigin + i * kDigitBits + width - 64;
+      if (result.significand != 0) {
+        const int shift = exponent - result.exponent;
+        result.inexact |= shift >= 64 || (result.significand << (64 - shift)) != 0;
+        result.significand = shift >= 64 ? 0 : result.significand >> shift;
+      }
+      result.significand |= uint64_t{digit} << (64 - width);
+      result.exponent = exponent;
+    }
+    return result;
+  }
+
+ private:
+  // A float64's bits lie from 2^-1074 to 2^1023. Division needs a few more below, and sums of
+  // 64-bit multiples up to 128 more above.
+  static constexpr int kOrigin = -1078 * kFactors;
+  static constexpr int kNumLimbs = (1024 * kFactors + 128 - kOrigin) / kDigitBits + 2;
+  // Limbs stay below this in magnitude, so that adding a piece or a carry cannot overflow.
+  static constexpr int32_t kLimbBound = int32_t{1} << 30;
+
+  // One step of carrying from the lowest limb up: returns a digit from 0 to 2^28 - 1.
+  WARPTALLY_HOST_DEVICE static uint32_t take_digit(int32_t limb, int32_t& carry) {
+    const int32_t sum = limb + carry;
+    carry = sum >> kDigitBits;
+    return static_cast<uint32_t>(sum) & kDigitMask;
+  }
+
+  WARPTALLY_HOST_DEVICE void add_piece(int index, int32_t piece) {
+    for (; piece != 0; ++index) {
+      if (begin_ == end_) begin_ = end_ = index;
+      while (begin_ > index) limbs_[--begin_] = 0;
+      while (end_ <= index) limbs_[end_++] = 0;
+      const int32_t sum = limbs_[index] + piece;
+      piece = 0;
+      const bool carries = sum <= -kLimbBound || sum >= kLimbBound;
+      limbs_[index] = carries ? static_cast<int32_t>(take_digit(sum, piece)) : sum;
+    }
+  }
+
+  // Limb i is worth 2^(kOrigin + 28 i). Those outside [begin_, end_) are unset, and count as zero.
+  int32_t limbs_[kNumLimbs];
+  int begin_ = 0;
+  int end_ = 0;
+};
+
+}  // namespace warptally::exact

@@ -1,0 +1,61 @@
+// Totals that many threads add into: 64-bit limbs that never carry.
+//
+// Adding a term adds its pieces to limbs, and merging two totals adds limb to limb. Both are plain
+// integer additions, so their order cannot matter, and a term that is added and later subtracted
+// leaves no trace.
+#pragma once
+
+#include <warptally/exact/term.hpp>
+
+namespace warptally::exact {
+
+// A piece is under 2^28, so a limb holds this many terms. Terms that were subtracted again do not
+// count, even if the limb wrapped in between.
+constexpr int64_t kMaxTermsPerTotal = int64_t{1} << (63 - kDigitBits);
+
+// The span of bits that a total covers: limb i is worth 2^(origin + 28 i).
+struct Window {
+  int origin = 0;
+  int num_limbs = 1;
+};
+
+// Bounds on the terms that a total will receive, from which its window follows.
+struct TermRange {
+  int lowest_exponent;
+  int highest_exponent;
+  int num_digits;
+
+  // For float64 values that are zero, or from `smallest` to `largest` in magnitude.
+  WARPTALLY_HOST_DEVICE static TermRange of(double smallest, double largest) {
+    return {to_term(smallest).exponent, to_term(largest).exponent, 2};
+  }
+
+  WARPTALLY_HOST_DEVICE TermRange operator*(const TermRange& other) const {
+    return {lowest_exponent + other.lowest_exponent, highest_exponent + other.highest_exponent,
+            num_digits + other.num_digits};
+  }
+
+  [[nodiscard]] WARPTALLY_HOST_DEVICE Window window() const {
+    return {lowest_exponent, (highest_exponent - lowest_exponent) / kDigitBits + num_digits + 1};
+  }
+};
+
+// A view of one total, for reading it.
+struct Total {
+  const int64_t* limbs;
+  Window window;
+
+  [[nodiscard]] WARPTALLY_HOST_DEVICE Term<3> limb(int index) const {
+    return to_term(limbs[index], window.origin + index * kDigitBits);
+  }
+
+  // Requires that the total's terms all have one sign, so that no limb can cancel another.
+  [[nodiscard]] WARPTALLY_HOST_DEVICE bool has_no_terms() const {
+    for (int i = 0; i < window.num_limbs; ++i) {
+      if (limbs[i] != 0) return false;
+    }
+    return true;
+  }
+};
+
+}  // namespace warptally::exact

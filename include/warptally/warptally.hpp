@@ -1,0 +1,7 @@
+// The whole public interface. It needs a C++20 compiler, and no CUDA headers.
+#pragma once
+
+#include <warptally/array.hpp>
+#include <warptally/devices.hpp>
+#include <warptally/errors.hpp>
+#include <warptally/kmeans.hpp>
