@@ -1,0 +1,49 @@
+# The shared library, the Python extension and the tests all link these objects.
+add_library(warptally_objects OBJECT
+  cpu/assign.cpp
+  cpu/backend.cpp
+  cpu/thread_pool.cpp
+  cpu/vector_kernels.cpp
+  kmeans/central_rows.cpp
+  kmeans/dataset.cpp
+  kmeans/empty_clusters.cpp
+  kmeans/greedy.cpp
+  kmeans/labeller.cpp
+  kmeans/lloyd.cpp
+  kmeans/outline.cpp
+  kmeans/restarts.cpp
+  kmeans/seeding.cpp
+  ops/call.cpp
+  ops/checks.cpp
+  ops/devices.cpp
+  ops/kmeans.cpp)
+
+find_package(Threads REQUIRED)
+target_link_libraries(warptally_objects PUBLIC Threads::Threads)
+target_include_directories(warptally_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_include_directories(warptally_objects SYSTEM PRIVATE ${highway_include})
+target_compile_definitions(warptally_objects PRIVATE WARPTALLY_VERSION="${PROJECT_VERSION}")
+# Error bounds and seeding count on each operation being rounded as written, on every device.
+target_compile_options(warptally_objects PUBLIC
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off;-fno-math-errno>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;--threads=0>")
+
+if(WARPTALLY_CUDA)
+  target_sources(warptally_objects PRIVATE
+    cuda/assign.cu cuda/backend.cpp cuda/runtime.cpp cuda/tasks.cu)
+  target_link_libraries(warptally_objects PUBLIC CUDA::cudart_static)
+  set_source_files_properties(cuda/runtime.cpp PROPERTIES
+    COMPILE_DEFINITIONS WARPTALLY_OLDEST_GPU=${oldest_gpu})
+else()
+  target_sources(warptally_objects PRIVATE cuda/no_cuda.cpp)
+endif()
+
+add_library(warptally SHARED)
+add_library(warptally::warptally ALIAS warptally)
+target_link_libraries(warptally PRIVATE warptally_objects)
+target_include_directories(warptally INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(warptally INTERFACE cxx_std_20)
+# Our CUDA runtime must not clash with the program's own, and our threads outlive dlclose.
+target_link_options(warptally PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+set_target_properties(warptally PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

@@ -1,0 +1,81 @@
+#include "cpu/backend.hpp"
+
+#include <cstring>
+#include <new>
+#include <warptally/errors.hpp>
+
+#include "cpu/assign.hpp"
+#include "cpu/thread_sink.hpp"
+
+namespace warptally::cpu {
+namespace {
+
+// Takes the task by value, so that the compiler can keep its fields in registers.
+template <class Task>
+__attribute__((flatten)) void run_share(const Task task, Share& items) {
+  if constexpr (kernels::TallyTask<Task>) {
+    ThreadSink sink(task.limbs);
+    items.for_each([&](int64_t item) { task(item, sink); });
+    sink.flush();
+  } else if constexpr (kernels::TeamTask<Task>) {
+    items.for_each([&](int64_t item) { task(item, kernels::SoloTeam{}); });
+  } else {
+    items.for_each([&](int64_t item) { task(item); });
+  }
+}
+
+class CpuBackend final : public detail::Backend {
+ public:
+  explicit CpuBackend(Workers& workers) : workers_(workers) {}
+
+  [[nodiscard]] Device device() const override { return Device::cpu(); }
+
+  void* allocate(size_t bytes) override {
+    void* memory = ::operator new(bytes, kAlignment, std::nothrow);
+    if (memory == nullptr) {
+      throw OutOfMemory("the host has no room for " + std::to_string(bytes) + " more bytes");
+    }
+    return memory;
+  }
+  void release(void* memory) noexcept override { ::operator delete(memory, kAlignment); }
+
+  // Shared among the threads, because the first touch of a page is slow.
+  void fill(void* memory, uint8_t byte, size_t bytes) override {
+    constexpr int64_t kBlockBytes = 1 << 18;
+    const auto size = static_cast<int64_t>(bytes);
+    workers_.for_each(kernels::ceil_div(size, kBlockBytes), kBlockBytes / 16, [&](int64_t block) {
+      const int64_t begin = block * kBlockBytes;
+      std::memset(static_cast<char*>(memory) + begin, byte, std::min(kBlockBytes, size - begin));
+    });
+  }
+
+  void copy(void* to, const void* from, size_t bytes) override { std::memcpy(to, from, bytes); }
+  void upload(void* to, const void* from, size_t bytes) override { copy(to, from, bytes); }
+  void download(void* to, const void* from, size_t bytes) override { copy(to, from, bytes); }
+
+  void run(const kernels::Task& any_task) override {
+    std::visit(
+        [&](const auto& task) {
+          workers_.share(task.size(), task.nanoseconds_per_item(),
+                         [&](Share& items) { run_share(task, items); });
+        },
+        any_task);
+  }
+
+  void assign(const kernels::AssignStep& step) override { cpu::assign(step, workers_); }
+
+  void finish() override {}
+
+ private:
+  static constexpr std::align_val_t kAlignment{64};
+
+  Workers& workers_;
+};
+
+}  // namespace
+
+std::unique_ptr<detail::Backend> make_backend(Workers& workers) {
+  return std::make_unique<CpuBackend>(workers);
+}
+
+}  // namespace warptally::cpu

@@ -1,0 +1,52 @@
+#include "cpu/vector_kernels.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <stdexcept>
+
+#include "backend/tuning.hpp"
+
+// Highway is used as headers alone, so its run-time dispatch is not available. It compiles these
+// targets, and the one that the compiler's flags already guarantee.
+#define HWY_DISABLED_TARGETS                                                                       \
+  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE | \
+   HWY_NEON_BF16)
+#define HWY_TARGET_INCLUDE "cpu/vector_target.inc"
+#include <hwy/foreach_target.h>
+
+#include "cpu/vector_target.inc"
+
+namespace warptally::cpu {
+
+std::span<const VectorKernels> supported_vector_kernels() {
+  static const std::vector<VectorKernels> supported = [] {
+    std::vector<VectorKernels> found;
+#if HWY_ARCH_X86
+    const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                          __builtin_cpu_supports("bmi2");
+    const bool has_avx3 = __builtin_cpu_supports("avx512vl") &&
+                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+#if (HWY_TARGETS & HWY_AVX3) && HWY_STATIC_TARGET != HWY_AVX3
+    if (has_avx3) found.push_back(N_AVX3::kernel_table());
+#endif
+#if (HWY_TARGETS & HWY_AVX2) && HWY_STATIC_TARGET > HWY_AVX2
+    if (has_avx2) found.push_back(N_AVX2::kernel_table());
+#endif
+#endif
+    found.push_back(HWY_STATIC_DISPATCH(kernel_table)());
+    return found;
+  }();
+  return supported;
+}
+
+const VectorKernels& vector_kernels() {
+  const std::span<const VectorKernels> supported = supported_vector_kernels();
+  const std::string& wanted = detail::tuning().vector_target;
+  if (wanted.empty()) return supported.front();
+  const auto found = std::ranges::find(supported, wanted, &VectorKernels::target);
+  if (found == supported.end()) throw std::invalid_argument("this CPU cannot run " + wanted);
+  return *found;
+}
+
+}  // namespace warptally::cpu

@@ -1,0 +1,20 @@
+// Everything that is compiled for one instruction set. Highway includes it once for each.
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace warptally::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+#include "cpu/filter_tile.inc"
+#include "cpu/seeding_leaf.inc"
+
+[[maybe_unused]] VectorKernels kernel_table() {
+  return {hwy::TargetName(HWY_TARGET), filter_tile, gain_from, add_center};
+}
+
+}  // namespace
+}  // namespace warptally::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

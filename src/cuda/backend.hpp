@@ -1,0 +1,24 @@
+// The CUDA back end as plain C++. A build without CUDA links no_cuda.cpp instead.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backend/backend.hpp"
+#include "backend/interrupts.hpp"
+
+namespace warptally::cuda {
+
+// Empty where there is no driver or no GPU.
+std::vector<Device> usable_devices();
+
+// These throw std::runtime_error, saying why, if there is no such usable GPU.
+
+// The GPU with this index, or the thread's current one for -1.
+Device resolve_device(int index);
+// The GPU that can read `memory`. Throws std::invalid_argument for ordinary host memory.
+Device device_holding(const void* memory);
+std::unique_ptr<detail::Backend> make_backend(Device device, Stream stream,
+                                              detail::Interrupts& interrupts);
+
+}  // namespace warptally::cuda

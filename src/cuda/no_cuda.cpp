@@ -1,0 +1,25 @@
+#include <stdexcept>
+
+#include "cuda/backend.hpp"
+
+namespace warptally::cuda {
+namespace {
+
+[[noreturn]] void refuse() {
+  throw std::runtime_error("no usable GPU: this build of warptally has no CUDA support");
+}
+
+}  // namespace
+
+std::vector<Device> usable_devices() { return {}; }
+
+Device resolve_device(int /*index*/) { refuse(); }
+
+Device device_holding(const void* /*memory*/) { refuse(); }
+
+std::unique_ptr<detail::Backend> make_backend(Device /*device*/, Stream /*stream*/,
+                                              detail::Interrupts& /*interrupts*/) {
+  refuse();
+}
+
+}  // namespace warptally::cuda

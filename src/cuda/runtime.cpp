@@ -1,0 +1,93 @@
+#include "cuda/runtime.hpp"
+
+#include <stdexcept>
+#include <string>
+#include <warptally/errors.hpp>
+
+#include "cuda/backend.hpp"
+
+namespace warptally::cuda {
+namespace {
+
+int count_devices() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaSuccess) return count;
+  int driver_version = 0;
+  cudaDriverGetVersion(&driver_version);
+  cudaGetLastError();
+  const char* reason =
+      driver_version == 0 ? "no NVIDIA driver is installed" : cudaGetErrorString(status);
+  throw std::runtime_error(std::string("no usable GPU: ") + reason);
+}
+
+// The build defines the oldest compute capability that it has code for, such as 75.
+bool is_new_enough(int index) {
+  int major = 0;
+  int minor = 0;
+  check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index), "asking a GPU");
+  check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, index), "asking a GPU");
+  return 10 * major + minor >= WARPTALLY_OLDEST_GPU;
+}
+
+}  // namespace
+
+void check(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // or the next call would report it again
+  const std::string message =
+      std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status);
+  if (status == cudaErrorMemoryAllocation) throw OutOfMemory(message);
+  throw std::runtime_error(message);
+}
+
+// A failure here shows up in the call that follows.
+CurrentDevice::CurrentDevice(int index) noexcept {
+  int current = index;
+  cudaGetDevice(&current);
+  if (current != index && cudaSetDevice(index) == cudaSuccess) previous_ = current;
+}
+
+CurrentDevice::~CurrentDevice() {
+  if (previous_ >= 0) cudaSetDevice(previous_);
+}
+
+std::vector<Device> usable_devices() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) != cudaSuccess) {
+    cudaGetLastError();
+    return {};
+  }
+  std::vector<Device> found;
+  for (int index = 0; index < count; ++index) {
+    if (is_new_enough(index)) found.push_back(Device::cuda(index));
+  }
+  return found;
+}
+
+Device resolve_device(int index) {
+  const int count = count_devices();
+  if (index < 0) check(cudaGetDevice(&index), "finding the current GPU");
+  const Device device = Device::cuda(index);
+  if (index >= count) {
+    throw std::runtime_error("no usable GPU " + device.name() + ": this machine has " +
+                             std::to_string(count));
+  }
+  if (!is_new_enough(index)) {
+    throw std::runtime_error("no usable GPU " + device.name() + ": this build needs sm_" +
+                             std::to_string(WARPTALLY_OLDEST_GPU) + " or later");
+  }
+  return device;
+}
+
+Device device_holding(const void* memory) {
+  count_devices();
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, memory), "locating an array");
+  if (attributes.type == cudaMemoryTypeUnregistered) {
+    throw std::invalid_argument("an array that was passed as GPU memory is in host memory");
+  }
+  return resolve_device(attributes.device);
+}
+
+}  // namespace warptally::cuda

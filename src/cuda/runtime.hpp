@@ -1,0 +1,29 @@
+// The CUDA runtime's errors and state, in C++ terms.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+namespace warptally::cuda {
+
+// Throws OutOfMemory or std::runtime_error. `doing` completes "CUDA failed while ...".
+void check(cudaError_t status, const char* doing);
+
+// Makes a GPU current, and gives the caller's back afterwards.
+class CurrentDevice {
+ public:
+  explicit CurrentDevice(int index) noexcept;
+  CurrentDevice(const CurrentDevice&) = delete;
+  CurrentDevice& operator=(const CurrentDevice&) = delete;
+  ~CurrentDevice();
+
+ private:
+  int previous_ = -1;  // -1 if nothing changed
+};
+
+// Where a kernel is to run.
+struct Queue {
+  cudaStream_t stream;
+  int num_multiprocessors;
+};
+
+}  // namespace warptally::cuda

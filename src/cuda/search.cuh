@@ -1,0 +1,146 @@
+// The float32 filter on a GPU. Each thread takes a few rows, 32 apart.
+#pragma once
+
+#include "cuda/warp_team.cuh"
+#include "kernels/assign_step.hpp"
+
+namespace warptally::cuda {
+
+using kernels::AssignStep;
+using kernels::kAnyColumns;
+using kernels::MappedPoint;
+
+// The two least keys so far. See kernels::kCentersPerChunk.
+struct TopTwo {
+  int32_t best = kernels::kInfiniteKey;
+  int32_t second = kernels::kInfiniteKey;
+  int32_t best_before_chunk = kernels::kInfiniteKey;
+  int32_t chunk = 0;
+
+  // Two centres at once save one of six comparisons.
+  __device__ void offer(float distance, float next_distance, int32_t place) {
+    const int32_t key = (__float_as_int(distance) & kernels::kDistanceMask) | place;
+    const int32_t next_key = (__float_as_int(next_distance) & kernels::kDistanceMask) | (place + 1);
+    const int32_t low = min(key, next_key);
+    second = min(min(second, max(key, next_key)), max(best, low));
+    best = min(best, low);
+  }
+
+  __device__ void end_chunk(int32_t first_center) {
+    if (best != best_before_chunk) chunk = first_center;
+    best_before_chunk = best;
+  }
+};
+
+__device__ inline int chunk_length(const AssignStep& step, uint32_t chunk) {
+  return min(step.centers.count - static_cast<int32_t>(chunk), kernels::kCentersPerChunk);
+}
+
+// Rows past the end repeat the last one, and the caller ignores their labels.
+template <int kColumns, int kRows>
+__device__ void map_rows(const AssignStep& step, int first_row,
+                         MappedPoint<kColumns> (&points)[kRows]) {
+  const kernels::Matrix& x = step.shard.x;
+  const int last_row = static_cast<int>(x.num_rows) - 1;
+  kernels::with_element_type(x.type, [&]<class T>(T) {
+    T values[kRows][kColumns];
+    UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const int row = min(first_row + r * WarpTeam::kSize, last_row);
+      UNROLL
+      for (int c = 0; c < kColumns; ++c) values[r][c] = x.load<T>(row, c);
+    }
+    UNROLL
+    for (int c = 0; c < kColumns; ++c) {
+      const double origin = __ldg(step.frame.origin + c);
+      UNROLL
+      for (int r = 0; r < kRows; ++r) points[r].values[c] = step.frame.map(values[r][c], origin);
+    }
+  });
+}
+
+// Every lane reads the same centre, so one load serves kRows rows in each of 32 lanes.
+template <int kColumns, int kRows>
+__device__ void search_all(const AssignStep& step, const MappedPoint<kColumns> (&points)[kRows],
+                           int32_t (&labels)[kRows]) {
+  const auto* centers = reinterpret_cast<const MappedPoint<kColumns>*>(step.centers.mapped);
+  TopTwo top[kRows];
+  for (uint32_t chunk = 0; chunk < step.centers.count; chunk += kernels::kCentersPerChunk) {
+    const int length = chunk_length(step, chunk);
+#pragma unroll 2
+    for (int place = 0; place < length; place += 2) {
+      const MappedPoint<kColumns> center = centers[chunk + place];
+      const MappedPoint<kColumns> next = centers[chunk + place + 1];
+      UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        top[r].offer(filter_distance(points[r], center), filter_distance(points[r], next), place);
+      }
+    }
+    UNROLL
+    for (int r = 0; r < kRows; ++r) top[r].end_chunk(chunk);
+  }
+  const kernels::FilterBound bound(step.frame, kColumns);
+  UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    labels[r] = bound.label(top[r].best, top[r].second, top[r].chunk, points[r].length());
+  }
+}
+
+// A few unlisted rows are left for the warp to settle together. More, and all meet every centre.
+template <int kColumns, int kRows>
+__device__ void search_grid(const AssignStep& step, const MappedPoint<kColumns> (&points)[kRows],
+                            int32_t (&labels)[kRows]) {
+  constexpr int kMostLanesToSettle = 12;
+  const kernels::FilterBound bound(step.frame, kColumns);
+  bool has_unlisted = false;
+  UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    labels[r] = search_cell(step.grid.cell_of(points[r]), points[r], step.centers.mapped, bound);
+    has_unlisted |= labels[r] == kernels::kUnlisted;
+  }
+  if (__popc(WarpTeam{}.ballot(has_unlisted)) > kMostLanesToSettle)
+    search_all(step, points, labels);
+}
+
+// For any number of columns: one row against a batch of centres, four columns at a time.
+__device__ inline int32_t search_wide(const AssignStep& step, int row) {
+  constexpr int kBatch = kernels::kCenterPadding;
+  const int64_t num_columns = step.centers.num_columns;
+  const int64_t quads_per_center = kernels::mapped_stride(num_columns) / 4;
+  const auto* quads = reinterpret_cast<const MappedPoint<4>*>(step.centers.mapped);
+  TopTwo top;
+  float length = 0;
+  for (uint32_t chunk = 0; chunk < step.centers.count; chunk += kernels::kCentersPerChunk) {
+    for (int place = 0; place < chunk_length(step, chunk); place += kBatch) {
+      float sums[kBatch] = {};
+      length = 0;
+      for (int64_t quad = 0; quad < quads_per_center; ++quad) {
+        MappedPoint<4> point{};
+        UNROLL
+        for (int c = 0; c < 4; ++c) {
+          const int64_t column = 4 * quad + c;
+          if (column < num_columns) {
+            point.values[c] =
+                step.frame.map(step.shard.x.at(row, column), step.frame.origin[column]);
+          }
+        }
+        length += point.length();
+        UNROLL
+        for (int b = 0; b < kBatch; ++b) {
+          const MappedPoint<4> center = quads[(chunk + place + b) * quads_per_center + quad];
+          UNROLL
+          for (int c = 0; c < 4; ++c) {
+            sums[b] = kernels::add_square(sums[b], point.values[c] - center.values[c]);
+          }
+        }
+      }
+      UNROLL
+      for (int b = 0; b < kBatch; b += 2) top.offer(sums[b], sums[b + 1], place + b);
+    }
+    top.end_chunk(chunk);
+  }
+  return kernels::FilterBound(step.frame, num_columns)
+      .label(top.best, top.second, top.chunk, length);
+}
+
+}  // namespace warptally::cuda

@@ -1,0 +1,53 @@
+// Relaxed atomics on plain memory, for host and device.
+#pragma once
+
+#include <atomic>
+
+#include "kernels/portable.hpp"
+
+#ifdef __CUDACC__
+#include <cuda/atomic>
+#endif
+
+namespace warptally::kernels {
+
+#ifdef __CUDA_ARCH__
+template <class T>
+using AtomicRef = ::cuda::atomic_ref<T, ::cuda::thread_scope_device>;
+constexpr auto kRelaxed = ::cuda::memory_order_relaxed;
+#else
+template <class T>
+using AtomicRef = std::atomic_ref<T>;
+constexpr auto kRelaxed = std::memory_order_relaxed;
+#endif
+
+template <class T>
+HOST_DEVICE T atomic_read(T& place) {
+  return AtomicRef<T>(place).load(kRelaxed);
+}
+
+// Returns the value before.
+template <class T>
+HOST_DEVICE T atomic_add(T& place, T amount) {
+  return AtomicRef<T>(place).fetch_add(amount, kRelaxed);
+}
+
+// On failure, `expected` becomes the value found.
+template <class T>
+HOST_DEVICE bool atomic_replace(T& place, T& expected, T desired) {
+  return AtomicRef<T>(place).compare_exchange_strong(expected, desired, kRelaxed);
+}
+
+// Reads first: after a few calls nearly none has anything to write.
+template <class T>
+HOST_DEVICE void atomic_raise(T& place, T value) {
+  T seen = atomic_read(place);
+#ifdef __CUDA_ARCH__
+  if (seen < value) AtomicRef<T>(place).fetch_max(value, kRelaxed);
+#else
+  while (seen < value && !atomic_replace(place, seen, value)) {
+  }
+#endif
+}
+
+}  // namespace warptally::kernels

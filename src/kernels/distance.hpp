@@ -1,0 +1,118 @@
+// Squared Euclidean distances: estimated in float64, and exact where the estimate cannot decide.
+// Below, u = 2^-53 and d is the number of columns.
+#pragma once
+
+#include <cmath>
+#include <warptally/exact/accumulator.hpp>
+
+#include "kernels/shard.hpp"
+
+namespace warptally::kernels {
+
+// All terms are positive, and each passes through at most d + 2 roundings. So the relative error
+// is under 1.01 (d + 2) u, and underflow adds at most d 2^-1075. Overflow gives infinity.
+template <class Point>
+HOST_DEVICE double estimate_distance(const Point& point, const double* center) {
+  double sum = 0;
+  for (int64_t column = 0; column < point.size(); ++column) {
+    const double difference = point[column] - center[column];
+    sum += difference * difference;
+  }
+  return sum;
+}
+
+// Covers the errors of two estimates, and of applying this margin, twice over.
+HOST_DEVICE inline double estimate_margin(int64_t num_columns) {
+  return static_cast<double>(num_columns + 4) * 0x1p-51;
+}
+
+// A pair whose estimate is above this is truly farther apart than the pair that gave `estimate`.
+HOST_DEVICE inline double surely_farther_above(double estimate, int64_t num_columns) {
+  return estimate * (1 + estimate_margin(num_columns)) + 0x1p-1000;
+}
+
+// A pair whose estimate is below this is truly nearer than the pair that gave `estimate`.
+HOST_DEVICE inline double surely_nearer_below(double estimate, int64_t num_columns) {
+  return lesser(estimate, 0x1p1023) * (1 - estimate_margin(num_columns)) - 0x1p-1000;
+}
+
+template <class Point>
+HOST_DEVICE void add_distance(exact::Accumulator<2>& sum, const Point& point, const double* center,
+                              bool subtract) {
+  for (int64_t column = 0; column < point.size(); ++column) {
+    const auto x = exact::to_term(point[column]);
+    const auto c = exact::to_term(center[column]);
+    const exact::Term<4> terms[] = {x * x, -twice(x * c), c * c};
+    for (const auto& term : terms) sum.add(subtract ? -term : term);
+  }
+}
+
+// Between whole numbers, a sum of squares under 2^53 is never rounded. Pixels and counts tie
+// often, and this spares them the accumulator.
+template <class Point>
+HOST_DEVICE bool estimate_is_exact(const Point& point, const double* center, double estimate) {
+  for (int64_t column = 0; column < point.size(); ++column) {
+    const double x = point[column];
+    if (x != rint(x) || center[column] != rint(center[column])) return false;
+  }
+  return estimate < 0x1p53;
+}
+
+// The sign of |a - center_a|^2 - |b - center_b|^2.
+template <class Point>
+HOST_DEVICE OUT_OF_LINE int compare_distances(Point a, const double* center_a, Point b,
+                                              const double* center_b) {
+  const double left = estimate_distance(a, center_a);
+  const double right = estimate_distance(b, center_b);
+  if (left > surely_farther_above(right, a.size())) return 1;
+  if (right > surely_farther_above(left, a.size())) return -1;
+  if (estimate_is_exact(a, center_a, left) && estimate_is_exact(b, center_b, right)) {
+    return static_cast<int>(left > right) - static_cast<int>(left < right);
+  }
+  if (center_a == center_b && compare_lexicographically(a, b) == 0) return 0;
+  exact::Accumulator<2> difference;
+  add_distance(difference, a, center_a, false);
+  add_distance(difference, b, center_b, true);
+  return difference.sign();
+}
+
+struct DoubleDouble {
+  double high;
+  double low;
+};
+
+// Knuth's error-free addition: high + low is exactly a + b.
+HOST_DEVICE inline DoubleDouble two_sum(double a, double b) {
+  const double sum = a + b;
+  const double from_b = sum - a;
+  return {sum, (a - (sum - from_b)) + (b - from_b)};
+}
+
+// The exact distance, rounded once to float or double.
+//
+// It is first summed as high + low. Each square is off by under 10 u^2 of itself, |low| stays under
+// (d + 3) u of the sum, and its 2 d additions each lose u of that: under 2 (d + 4)^2 u^2 in all.
+// If both ends of twice that interval round alike, so does the truth.
+template <class Float>
+HOST_DEVICE Float rounded_distance(const MatrixRow& point, const double* center) {
+  DoubleDouble sum{0, 0};
+  for (int64_t column = 0; column < point.size(); ++column) {
+    const auto [high, low] = two_sum(point[column], -center[column]);
+    const double square = high * high;
+    const DoubleDouble added = two_sum(sum.high, square);
+    sum = {added.high, sum.low + added.low + (fma(high, high, -square) + 2 * high * low)};
+  }
+  if (sum.high > 0x1p-900 && sum.high < 0x1p1000) {
+    const auto width = static_cast<double>(point.size() + 4);
+    // On the way to float the ends are rounded to double first, so they must clear that too.
+    const double error = sum.high * (width * width * 0x1p-104 + (sizeof(Float) == 4 ? 0x1p-51 : 0));
+    const auto below = static_cast<Float>(sum.high + (sum.low - error));
+    const auto above = static_cast<Float>(sum.high + (sum.low + error));
+    if (below == above) return below;
+  }
+  exact::Accumulator<2> distance;
+  add_distance(distance, point, center, false);
+  return exact::round_to<Float>(distance.value());
+}
+
+}  // namespace warptally::kernels

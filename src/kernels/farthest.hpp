@@ -1,0 +1,88 @@
+// The passes that find distinct far rows for empty clusters. Rows with no weight take no part.
+#pragma once
+
+#include "kernels/cluster_totals.hpp"
+#include "kernels/members.hpp"
+
+namespace warptally::kernels {
+
+HOST_DEVICE inline uint64_t hash_point(const MatrixRow& point) {
+  uint64_t hash = 0;
+  for (int64_t column = 0; column < point.size(); ++column) {
+    hash = scramble(hash ^ bit_cast<uint64_t>(point[column] + 0.0));  // -0 equals 0
+  }
+  return hash;
+}
+
+// Keeps the greatest estimate among the rows that hash to each slot. Copies of a row share a slot,
+// so m distinct rows reach the m-th greatest slot.
+struct MarkFarthest : LabelledRows {
+  uint64_t* slots;  // bits of doubles
+  uint64_t slot_mask;
+
+  HOST_DEVICE void operator()(int64_t row) const {
+    if (shard.weight(row) == 0) return;
+    atomic_raise(slots[hash_point(point(row)) & slot_mask], bit_cast<uint64_t>(estimate(row)));
+  }
+};
+
+// Puts one copy of each row into a hash set. It gives up once more than `limit` are in.
+struct CollectDistinct : LabelledRows {
+  // If set, only rows that are off their centre, with an estimate of at least `cutoff`.
+  bool far_rows_only;
+  double cutoff;
+  int32_t* slots;  // rows of the shard, or -1; more slots than `limit`
+  uint64_t slot_mask;
+  int64_t* count;
+  int64_t limit;
+
+  HOST_DEVICE void operator()(int64_t row) const {
+    if (shard.weight(row) == 0 || (far_rows_only && !is_far(row))) return;
+    for (uint64_t slot = hash_point(point(row)); atomic_read(*count) <= limit; ++slot) {
+      int32_t& place = slots[slot & slot_mask];
+      int32_t holder = atomic_read(place);
+      if (holder < 0 && atomic_replace(place, holder, static_cast<int32_t>(row))) {
+        atomic_add(*count, int64_t{1});
+        return;
+      }
+      if (compare_lexicographically(point(row), point(holder)) == 0) return;
+    }
+  }
+
+ private:
+  [[nodiscard]] HOST_DEVICE bool is_far(int64_t row) const {
+    const StoredPoint center{center_of(row), centers.num_columns};
+    return estimate(row) >= cutoff && compare_lexicographically(point(row), center) != 0;
+  }
+};
+
+// Moves every copy of each taken row to its new cluster, in the totals but not in the labels.
+struct MoveCopies : LabelledRows {
+  double cutoff;             // no taken row has a lower estimate
+  const double* taken_rows;  // in lexicographic order
+  const int32_t* takers;
+  int64_t num_taken;
+  RecordLayout layout;
+  Limbs limbs;
+
+  template <class Sink>
+  HOST_DEVICE void operator()(int64_t row, Sink& sink) const {
+    if (estimate(row) < cutoff) return;
+    for (int64_t low = 0, high = num_taken; low < high;) {
+      const int64_t middle = (low + high) / 2;
+      const StoredPoint taken{taken_rows + middle * layout.num_columns, layout.num_columns};
+      const int order = compare_lexicographically(point(row), taken);
+      if (order == 0) {
+        ClusterTotals{layout, limbs}.move_row(sink, shard, row, shard.labels[row], takers[middle]);
+        return;
+      }
+      if (order < 0) {
+        high = middle;
+      } else {
+        low = middle + 1;
+      }
+    }
+  }
+};
+
+}  // namespace warptally::kernels

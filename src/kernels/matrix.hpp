@@ -1,0 +1,150 @@
+// Reading the caller's elements in place, whatever their type and layout.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <type_traits>
+#include <warptally/array.hpp>
+
+#include "kernels/portable.hpp"
+
+namespace warptally::kernels {
+
+// A stored bool. Any byte but zero is true, as in NumPy.
+struct Bool8 {
+  uint8_t byte;
+  HOST_DEVICE explicit operator float() const { return byte != 0 ? 1.0F : 0.0F; }
+  HOST_DEVICE explicit operator double() const { return byte != 0 ? 1.0 : 0.0; }
+};
+
+// The one switch over element types: calls function(T{}).
+CALLS_EITHER_SIDE
+template <class Function>
+HOST_DEVICE inline auto with_element_type(ElementType type, Function function) {
+  // clang-format off
+  switch (type) {
+    case ElementType::boolean: return function(Bool8{});
+    case ElementType::int8: return function(int8_t{});
+    case ElementType::int16: return function(int16_t{});
+    case ElementType::int32: return function(int32_t{});
+    case ElementType::int64: return function(int64_t{});
+    case ElementType::uint8: return function(uint8_t{});
+    case ElementType::uint16: return function(uint16_t{});
+    case ElementType::uint32: return function(uint32_t{});
+    case ElementType::uint64: return function(uint64_t{});
+    case ElementType::float16: return function(Float16{});
+    case ElementType::bfloat16: return function(BFloat16{});
+    case ElementType::float32: return function(float{});
+    case ElementType::float64: break;
+  }
+  // clang-format on
+  return function(double{});
+}
+
+// Whether k-means gives rows of this type float32 centres. Float32 holds every such value.
+template <class T>
+constexpr bool kIsNarrow = sizeof(T) == 1 || (sizeof(T) <= 4 && !std::is_integral_v<T>);
+
+inline bool is_narrow(ElementType type) {
+  return with_element_type(type, []<class T>(T) { return kIsNarrow<T>; });
+}
+
+inline int64_t element_bytes(ElementType type) {
+  return with_element_type(type, []<class T>(T) { return int64_t{sizeof(T)}; });
+}
+
+template <size_t kBytes>
+using Word = std::conditional_t<
+    kBytes == 1, uint8_t,
+    std::conditional_t<kBytes == 2, uint16_t, std::conditional_t<kBytes == 4, uint32_t, uint64_t>>>;
+
+// Host memory may have any alignment and byte order. GPU memory is aligned, in the native order.
+template <class T>
+HOST_DEVICE T load_element(const std::byte* place, [[maybe_unused]] bool byte_swapped) {
+#ifdef __CUDA_ARCH__
+  return bit_cast<T>(__ldg(reinterpret_cast<const Word<sizeof(T)>*>(place)));
+#else
+  Word<sizeof(T)> word;
+  std::memcpy(&word, place, sizeof(T));
+  if (byte_swapped) [[unlikely]] {
+    word = static_cast<decltype(word)>(__builtin_bswap64(word) >> (64 - 8 * sizeof(T)));
+  }
+  return std::bit_cast<T>(word);
+#endif
+}
+
+HOST_DEVICE OUT_OF_LINE inline double load_as_double(const std::byte* place, ElementType type,
+                                                     bool byte_swapped) {
+  return with_element_type(
+      type, [&]<class T>(T) { return static_cast<double>(load_element<T>(place, byte_swapped)); });
+}
+
+struct Matrix {
+  const std::byte* data = nullptr;
+  int64_t num_rows = 0;
+  int64_t num_columns = 0;
+  int64_t row_stride = 0;  // in bytes
+  int64_t column_stride = 0;
+  ElementType type = ElementType::float64;
+  bool byte_swapped = false;
+
+  static Matrix dense(const void* data, ElementType type, int64_t num_rows, int64_t num_columns) {
+    const int64_t bytes = element_bytes(type);
+    return {static_cast<const std::byte*>(data),
+            num_rows,
+            num_columns,
+            num_columns * bytes,
+            bytes,
+            type};
+  }
+
+  [[nodiscard]] bool is_dense() const {
+    const int64_t bytes = element_bytes(type);
+    return !byte_swapped && (num_columns == 1 || column_stride == bytes) &&
+           (num_rows == 1 || row_stride == num_columns * bytes);
+  }
+
+  [[nodiscard]] Matrix slice(int64_t first_row, int64_t length) const {
+    Matrix part = *this;
+    part.data += first_row * row_stride;
+    part.num_rows = length;
+    return part;
+  }
+
+  [[nodiscard]] HOST_DEVICE const std::byte* address(int64_t row, int64_t column) const {
+    return data + row * row_stride + column * column_stride;
+  }
+
+  // Requires that T is the element type.
+  template <class T>
+  [[nodiscard]] HOST_DEVICE T load(int64_t row, int64_t column) const {
+    return load_element<T>(address(row, column), byte_swapped);
+  }
+
+  // Exact once the scan has passed the matrix.
+  [[nodiscard]] HOST_DEVICE double at(int64_t row, int64_t column) const {
+    if (type == ElementType::float32) return load<float>(row, column);
+    if (type == ElementType::float64) return load<double>(row, column);
+    return load_as_double(address(row, column), type, byte_swapped);
+  }
+};
+
+// Copies a matrix to dense memory in the native byte order.
+struct PackRows {
+  Matrix from;
+  void* to;
+
+  [[nodiscard]] int64_t size() const { return from.num_rows; }
+  [[nodiscard]] int64_t nanoseconds_per_item() const { return from.num_columns; }
+
+  HOST_DEVICE void operator()(int64_t row) const {
+    with_element_type(from.type, [&]<class T>(T) {
+      T* packed = static_cast<T*>(to) + row * from.num_columns;
+      for (int64_t column = 0; column < from.num_columns; ++column) {
+        packed[column] = from.load<T>(row, column);
+      }
+    });
+  }
+};
+
+}  // namespace warptally::kernels

@@ -1,0 +1,53 @@
+// Passes over labelled rows that measure each against its own centre.
+#pragma once
+
+#include "kernels/atomics.hpp"
+#include "kernels/distance.hpp"
+#include "kernels/filter.hpp"
+
+namespace warptally::kernels {
+
+struct LabelledRows {
+  Shard shard;
+  Centers centers;
+
+  [[nodiscard]] int64_t size() const { return shard.x.num_rows; }
+  [[nodiscard]] int64_t nanoseconds_per_item() const { return 3 * shard.x.num_columns; }
+
+  [[nodiscard]] HOST_DEVICE MatrixRow point(int64_t row) const { return {&shard.x, row}; }
+  [[nodiscard]] HOST_DEVICE const double* center_of(int64_t row) const {
+    return centers[shard.labels[row]];
+  }
+  [[nodiscard]] HOST_DEVICE double estimate(int64_t row) const {
+    return estimate_distance(point(row), center_of(row));
+  }
+};
+
+template <class Float>
+struct RoundDistances : LabelledRows {
+  Float* distances;  // for the rows of all shards
+
+  HOST_DEVICE void operator()(int64_t row) const {
+    distances[shard.first_row + row] = rounded_distance<Float>(point(row), center_of(row));
+  }
+};
+
+// Finds each cluster's nearest row in the shard, the lowest on a tie. A row replaces the holder
+// only if it is strictly ahead in that total order, so any interleaving ends with the same one.
+struct FindCentralRows : LabelledRows {
+  int32_t* holders;  // one for each cluster, starting at -1
+
+  HOST_DEVICE void operator()(int64_t row) const {
+    const double* center = center_of(row);
+    int32_t& place = holders[shard.labels[row]];
+    int32_t holder = atomic_read(place);
+    do {
+      if (holder >= 0) {
+        const int order = compare_distances(point(row), center, point(holder), center);
+        if (order > 0 || (order == 0 && row > holder)) return;
+      }
+    } while (!atomic_replace(place, holder, static_cast<int32_t>(row)));
+  }
+};
+
+}  // namespace warptally::kernels

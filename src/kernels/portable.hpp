@@ -1,0 +1,71 @@
+// The code in this folder is compiled for both back ends. These are the few things that differ.
+//
+// A task is a struct of pointers into one device's memory, with size() items, a rough
+// nanoseconds_per_item() on one CPU core, and one of three call operators:
+//
+//   (item)        items are independent
+//   (item, team)  a warp shares each item on a GPU, and one thread takes it on a CPU
+//   (item, sink)  items add pieces into the task's `limbs` with sink.add(limb, piece)
+#pragma once
+
+#include <bit>
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <warptally/exact/portable.hpp>
+
+#define HOST_DEVICE WARPTALLY_HOST_DEVICE
+#define UNROLL WARPTALLY_UNROLL
+// Keeps a rare path's registers and code out of the hot loop that calls it.
+#define OUT_OF_LINE __attribute__((noinline))
+
+// Lets a host-and-device template call whichever kind of function it is handed.
+#ifdef __CUDACC__
+#define CALLS_EITHER_SIDE _Pragma("nv_exec_check_disable")
+#else
+#define CALLS_EITHER_SIDE
+#endif
+
+namespace warptally::kernels {
+
+using exact::bit_cast;
+using exact::greater;
+using exact::lesser;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+HOST_DEVICE constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// SplitMix64's finaliser: a hash, and a counter-based random generator.
+HOST_DEVICE constexpr uint64_t scramble(uint64_t word) {
+  word += 0x9e3779b97f4a7c15;
+  word = (word ^ (word >> 30)) * 0xbf58476d1ce4e5b9;
+  word = (word ^ (word >> 27)) * 0x94d049bb133111eb;
+  return word ^ (word >> 31);
+}
+
+// A team of one. The GPU's WarpTeam has the same members.
+struct SoloTeam {
+  static constexpr int kSize = 1;
+  [[nodiscard]] HOST_DEVICE int rank() const { return 0; }
+  // Bit r of the result is rank r's vote.
+  [[nodiscard]] HOST_DEVICE uint32_t ballot(bool vote) const { return vote ? 1 : 0; }
+  template <class T>
+  [[nodiscard]] HOST_DEVICE T min(T value) const {
+    return value;
+  }
+};
+
+// A run of exact totals (exact/total.hpp), or of plain counters.
+struct Limbs {
+  int64_t* data = nullptr;
+  int64_t size = 0;
+};
+
+template <class Task>
+concept TallyTask = std::same_as<decltype(Task::limbs), Limbs>;
+
+template <class Task>
+concept TeamTask = !TallyTask<Task> && std::invocable<Task, int64_t, SoloTeam>;
+
+}  // namespace warptally::kernels

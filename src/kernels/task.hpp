@@ -1,0 +1,22 @@
+// Every task that a back end runs. portable.hpp says what a task is.
+#pragma once
+
+#include <variant>
+
+#include "kernels/cluster_totals.hpp"
+#include "kernels/farthest.hpp"
+#include "kernels/grid.hpp"
+#include "kernels/lottery.hpp"
+#include "kernels/members.hpp"
+#include "kernels/scan.hpp"
+#include "kernels/update.hpp"
+#include "kernels/weighted_rows.hpp"
+
+namespace warptally::kernels {
+
+using Task = std::variant<PackRows, GatherRows, Scan, AddSquares, FillCoarseCells, FillFineCells,
+                          UpdateCenters, RoundDistances<float>, RoundDistances<double>,
+                          FindCentralRows, MarkFarthest, CollectDistinct, MoveCopies, CountTickets,
+                          CollectWinners, CountWeightedRows, SkipWeightedRows>;
+
+}  // namespace warptally::kernels

@@ -1,0 +1,66 @@
+// From merged totals to the next centres, and to the stop test.
+#pragma once
+
+#include <warptally/exact/division.hpp>
+
+#include "kernels/atomics.hpp"
+#include "kernels/cluster_totals.hpp"
+#include "kernels/filter.hpp"
+#include "kernels/progress.hpp"
+
+namespace warptally::kernels {
+
+// One item for each coordinate of each centre, and a last one for the report. `current` keeps its
+// values, since they are the result if the run stops here.
+struct UpdateCenters {
+  ClusterTotals totals;
+  Centers current;
+  Centers next;
+  Frame frame;
+  bool rounds_to_float32;
+  exact::Total total_weight;
+  double tolerance;
+  Gate gate;
+  StepReport* report;
+
+  [[nodiscard]] HOST_DEVICE int64_t size() const { return current.count * current.num_columns + 1; }
+  [[nodiscard]] static int64_t nanoseconds_per_item() { return 200; }
+
+  HOST_DEVICE void operator()(int64_t item) const {
+    if (gate.is_closed()) return;
+    if (item == size() - 1) {
+      report_moves();
+    } else {
+      update(item / current.num_columns, item % current.num_columns);
+    }
+  }
+
+ private:
+  HOST_DEVICE void update(int64_t cluster, int64_t column) const {
+    const int64_t* record = totals.limbs.data + totals.offset(cluster);
+    const exact::Total weight = totals.layout.weight(record);
+    double value = current[cluster][column];
+    if (weight.has_no_terms()) {
+      if (column == 0) atomic_add(report->num_empty_clusters, 1U);
+    } else {
+      const exact::Unrounded mean = divide(totals.layout.column(record, column), weight);
+      value = rounds_to_float32 ? exact::round_to<float>(mean) : exact::round_to<double>(mean);
+    }
+    next.set(cluster, column, value, false, frame);
+  }
+
+  HOST_DEVICE void report_moves() const {
+    int64_t* moved = totals.limbs.data;
+    const exact::Total moved_weight = totals.layout.weight(moved);
+    exact::Accumulator<2> excess;
+    excess.add(moved_weight);
+    excess.add_product(total_weight, exact::to_term(-tolerance));
+    report->moved = moved[0];
+    report->moved_no_weight = moved_weight.has_no_terms();
+    report->within_tolerance = excess.sign() <= 0;
+    report->has_run = true;
+    for (int64_t i = 0; i < totals.offset(0); ++i) moved[i] = 0;
+  }
+};
+
+}  // namespace warptally::kernels

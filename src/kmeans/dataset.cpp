@@ -1,0 +1,52 @@
+#include "kmeans/dataset.hpp"
+
+#include <algorithm>
+
+#include "backend/tuning.hpp"
+
+namespace warptally::detail {
+
+Dataset::Dataset(Backend& backend, const kernels::Shard& all_rows,
+                 const kernels::ScanResult& row_scan, const kernels::ScanResult& weight_scan)
+    : backend_(backend), all_rows_(all_rows), row_scan_(row_scan), weight_scan_(weight_scan) {
+  const int64_t shard_rows = tuning().shard_rows;
+  for (int64_t first = 0; first < num_rows(); first += shard_rows) {
+    shards_.push_back(all_rows.slice(first, std::min(shard_rows, num_rows() - first)));
+  }
+}
+
+kernels::RecordLayout Dataset::record_layout(int power) const {
+  const auto range_of = [](const kernels::ScanResult& scan) {
+    return exact::TermRange::of(scan.smallest_nonzero(), scan.largest());
+  };
+  kernels::RecordLayout layout;
+  exact::TermRange terms{0, 0, 0};
+  if (is_weighted()) {
+    terms = range_of(weight_scan_);
+    layout.is_weighted = true;
+    layout.weight_window = terms.window();
+  }
+  for (int factor = 0; factor < power; ++factor) terms = terms * range_of(row_scan_);
+  layout.column_window = terms.window();
+  layout.num_columns = power > 0 ? num_columns() : 0;
+  return layout;
+}
+
+void Dataset::clear_labels() const {
+  for (const kernels::Shard& shard : shards_) {
+    backend_.fill(shard.labels, kMinusOne, shard.x.num_rows * sizeof(int32_t));
+  }
+}
+
+HostRows Dataset::gather(std::span<const int64_t> rows, bool with_labels) const {
+  const auto wanted = Buffer<int64_t>::copy_of(backend_, rows);
+  const Buffer<double> values(backend_, wanted.size() * num_columns());
+  const Buffer<int32_t> labels(backend_, with_labels ? wanted.size() : 0);
+  for (const kernels::Shard& shard : shards_) {
+    backend_.run(
+        kernels::GatherRows{shard, wanted.data(), wanted.size(), values.data(), labels.data()});
+  }
+  return {num_columns(), values.read(), labels.read()};
+}
+
+}  // namespace warptally::detail

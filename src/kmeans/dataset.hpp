@@ -1,0 +1,72 @@
+// The rows of one problem, as shards on one back end.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "backend/buffer.hpp"
+
+namespace warptally::detail {
+
+// Rows copied to the host.
+struct HostRows {
+  int64_t num_columns = 0;
+  std::vector<double> values;
+  std::vector<int32_t> labels;  // if asked for
+
+  [[nodiscard]] int64_t size() const { return std::ssize(values) / num_columns; }
+  [[nodiscard]] kernels::StoredPoint operator[](int64_t row) const {
+    return {values.data() + row * num_columns, num_columns};
+  }
+};
+
+// Every pass over the rows goes shard by shard, and gives something that merges in any order:
+// integer totals, maxima, or a few candidate rows. So where the shards are cut changes no result.
+class Dataset {
+ public:
+  // The scans must have found nothing bad. `weight_scan` matters only if there are weights.
+  Dataset(Backend& backend, const kernels::Shard& all_rows, const kernels::ScanResult& row_scan,
+          const kernels::ScanResult& weight_scan);
+
+  [[nodiscard]] Backend& backend() const { return backend_; }
+  [[nodiscard]] std::span<const kernels::Shard> shards() const { return shards_; }
+  [[nodiscard]] int64_t num_rows() const { return all_rows_.x.num_rows; }
+  [[nodiscard]] int64_t num_columns() const { return all_rows_.x.num_columns; }
+  [[nodiscard]] bool is_weighted() const { return all_rows_.is_weighted(); }
+  [[nodiscard]] bool has_narrow_rows() const { return kernels::is_narrow(all_rows_.x.type); }
+  [[nodiscard]] double largest_weight() const { return is_weighted() ? weight_scan_.largest() : 1; }
+
+  // Records that are just wide enough for these rows, with columns of weight * x^power. A power of
+  // zero gives no columns.
+  [[nodiscard]] kernels::RecordLayout record_layout(int power) const;
+
+  void clear_labels() const;
+
+  [[nodiscard]] HostRows gather(std::span<const int64_t> rows, bool with_labels = false) const;
+
+ private:
+  Backend& backend_;
+  kernels::Shard all_rows_;
+  std::vector<kernels::Shard> shards_;
+  kernels::ScanResult row_scan_;
+  kernels::ScanResult weight_scan_;
+};
+
+// The storage behind a kernels::ClusterTotals. It starts at zero.
+class TotalsBuffer {
+ public:
+  TotalsBuffer(Backend& backend, const kernels::RecordLayout& layout, int64_t num_clusters)
+      : totals_{layout, {}},
+        limbs_(Buffer<int64_t>::filled(backend, totals_.offset(num_clusters), 0)) {
+    totals_.limbs = {limbs_.data(), limbs_.size()};
+  }
+
+  [[nodiscard]] const kernels::ClusterTotals& view() const { return totals_; }
+  [[nodiscard]] std::vector<int64_t> read() const { return limbs_.read(); }
+
+ private:
+  kernels::ClusterTotals totals_;
+  Buffer<int64_t> limbs_;
+};
+
+}  // namespace warptally::detail

@@ -1,0 +1,149 @@
+#include "kmeans/empty_clusters.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <set>
+
+#include "backend/tuning.hpp"
+
+namespace warptally::detail {
+namespace {
+
+using Point = std::vector<double>;
+
+Point point_of(const HostRows& rows, int64_t row) {
+  return {rows[row].values, rows[row].values + rows.num_columns};
+}
+
+int64_t power_of_two_from(int64_t least) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(least)));
+}
+
+// One copy of each row of the shard that has weight, or nothing if there are more than `limit`.
+// With a cutoff, only the far rows.
+std::optional<HostRows> distinct_rows(const Dataset& data, const kernels::LabelledRows& rows,
+                                      std::optional<double> cutoff, int64_t limit) {
+  Backend& backend = data.backend();
+  const auto slots = Buffer<int32_t>::filled(backend, power_of_two_from(2 * limit + 2), kMinusOne);
+  const auto count = Buffer<int64_t>::filled(backend, 1, 0);
+  backend.run(kernels::CollectDistinct{rows, cutoff.has_value(), cutoff.value_or(0), slots.data(),
+                                       static_cast<uint64_t>(slots.size() - 1), count.data(),
+                                       limit});
+  if (count.read()[0] > limit) return std::nullopt;
+  std::vector<int64_t> found;
+  for (const int32_t row : slots.read()) {
+    if (row >= 0) found.push_back(rows.shard.first_row + row);
+  }
+  return data.gather(found, cutoff.has_value());
+}
+
+// No row with an estimate below the result is among the `count` farthest distinct rows.
+double find_cutoff(const Dataset& data, const kernels::Centers& centers, int64_t count) {
+  const auto slots =
+      Buffer<uint64_t>::filled(data.backend(), power_of_two_from(8 * count + 512), 0);
+  for (const kernels::Shard& shard : data.shards()) {
+    data.backend().run(kernels::MarkFarthest{
+        {shard, centers}, slots.data(), static_cast<uint64_t>(slots.size() - 1)});
+  }
+  std::vector<uint64_t> marks = slots.read();
+  std::ranges::nth_element(marks, marks.begin() + (count - 1), std::greater{});
+  return kernels::surely_nearer_below(std::bit_cast<double>(marks[count - 1]), centers.num_columns);
+}
+
+struct FarRow {
+  Point point;
+  const double* center;
+};
+
+// Farthest first, then lexicographically. Copies of a row are equivalent.
+struct ServedBefore {
+  bool operator()(const FarRow& a, const FarRow& b) const {
+    const auto size = std::ssize(a.point);
+    const int order =
+        kernels::compare_distances(kernels::StoredPoint{a.point.data(), size}, a.center,
+                                   kernels::StoredPoint{b.point.data(), size}, b.center);
+    return order != 0 ? order > 0 : a.point < b.point;
+  }
+};
+
+std::set<FarRow, ServedBefore> find_farthest(const Dataset& data, const kernels::Centers& centers,
+                                             const std::vector<double>& host_centers, double cutoff,
+                                             int64_t count) {
+  std::set<FarRow, ServedBefore> farthest;
+  std::vector<kernels::Shard> pending(data.shards().begin(), data.shards().end());
+  while (!pending.empty()) {
+    const kernels::Shard shard = pending.back();
+    pending.pop_back();
+    const std::optional<HostRows> found =
+        distinct_rows(data, {shard, centers}, cutoff, 2 * count + tuning().spare_far_rows);
+    if (!found) {  // very many tie, and halving keeps the memory bounded
+      const int64_t half = shard.x.num_rows / 2;
+      pending.push_back(shard.slice(0, half));
+      pending.push_back(shard.slice(half, shard.x.num_rows - half));
+      continue;
+    }
+    for (int64_t i = 0; i < found->size(); ++i) {
+      farthest.insert({point_of(*found, i), &host_centers[found->labels[i] * centers.num_columns]});
+      if (std::ssize(farthest) > count) farthest.erase(std::prev(farthest.end()));
+    }
+  }
+  return farthest;
+}
+
+}  // namespace
+
+std::vector<int32_t> find_empty_clusters(const kernels::ClusterTotals& totals,
+                                         std::span<const int64_t> limbs, int32_t num_clusters) {
+  std::vector<int32_t> empty;
+  for (int32_t cluster = 0; cluster < num_clusters; ++cluster) {
+    if (totals.layout.weight(&limbs[totals.offset(cluster)]).has_no_terms()) {
+      empty.push_back(cluster);
+    }
+  }
+  return empty;
+}
+
+TotalsBuffer serve_empty_clusters(const Dataset& data, const CenterBuffer& centers,
+                                  const TotalsBuffer& totals) {
+  Backend& backend = data.backend();
+  const kernels::Centers view = centers.view();
+  const std::vector<int32_t> empty = find_empty_clusters(totals.view(), totals.read(), view.count);
+  const double cutoff = find_cutoff(data, view, std::ssize(empty));
+  const std::vector<double> host_centers = centers.read();
+
+  std::map<Point, int32_t> taker_of;
+  for (const FarRow& row : find_farthest(data, view, host_centers, cutoff, std::ssize(empty))) {
+    taker_of.emplace(row.point, empty[taker_of.size()]);
+  }
+  std::vector<double> host_taken;
+  std::vector<int32_t> host_takers;
+  for (const auto& [point, taker] : taker_of) {
+    host_taken.insert(host_taken.end(), point.begin(), point.end());
+    host_takers.push_back(taker);
+  }
+  const auto taken = Buffer<double>::copy_of(backend, host_taken);
+  const auto takers = Buffer<int32_t>::copy_of(backend, host_takers);
+
+  TotalsBuffer served(backend, totals.view().layout, view.count);
+  const auto& [layout, limbs] = served.view();
+  backend.copy(limbs.data, totals.view().limbs.data, limbs.size * sizeof(int64_t));
+  for (const kernels::Shard& shard : data.shards()) {
+    backend.run(kernels::MoveCopies{
+        {shard, view}, cutoff, taken.data(), takers.data(), takers.size(), layout, limbs});
+  }
+  return served;
+}
+
+std::optional<int64_t> count_distinct_rows_below(const Dataset& data, int64_t bound) {
+  std::set<Point> distinct;
+  for (const kernels::Shard& shard : data.shards()) {
+    const std::optional<HostRows> found = distinct_rows(data, {shard, {}}, std::nullopt, bound - 1);
+    if (!found) return std::nullopt;
+    for (int64_t i = 0; i < found->size(); ++i) distinct.insert(point_of(*found, i));
+    if (std::ssize(distinct) >= bound) return std::nullopt;
+  }
+  return std::ssize(distinct);
+}
+
+}  // namespace warptally::detail

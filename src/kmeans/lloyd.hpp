@@ -1,0 +1,34 @@
+// The Lloyd loop, written once for every back end.
+#pragma once
+
+#include <span>
+#include <warptally/kmeans.hpp>
+
+#include "kmeans/labeller.hpp"
+
+namespace warptally::detail {
+
+// Each step is: assign the shards' rows, which merges their moves into one set of totals; then
+// update the centres from those totals. A step keeps nothing else but the labels.
+class Lloyd {
+ public:
+  // Makes the one pass that all restarts share.
+  Lloyd(const Labeller& labeller, const KMeansOptions& options);
+
+  // Leaves the rows labelled for the centres that it returns.
+  [[nodiscard]] Clusters run(std::span<const double> start) const;
+
+ private:
+  void update(const TotalsBuffer& totals, const CenterBuffer& current, const CenterBuffer& next,
+              kernels::Gate gate, kernels::StepReport* report) const;
+  // Completes `result` from the last assignment.
+  void summarise(const TotalsBuffer& totals, const CenterBuffer& centers, Clusters& result) const;
+
+  const Labeller& labeller_;
+  const Dataset& data_;
+  const KMeansOptions& options_;
+  kernels::RecordLayout squares_layout_;
+  Buffer<int64_t> squares_;
+};
+
+}  // namespace warptally::detail

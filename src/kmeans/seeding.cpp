@@ -1,0 +1,191 @@
+#include "kmeans/seeding.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kmeans/greedy.hpp"
+#include "kmeans/outline.hpp"
+
+namespace warptally::detail {
+namespace {
+
+using kernels::Entry;
+using kernels::kNumDraws;
+
+// Winners of each draw. bench/seeding.py compares the outcome with scikit-learn's.
+int64_t sample_size_for(int64_t num_centers) { return 1024 + 16 * num_centers; }
+
+// About twice scikit-learn's 2 + ln k, which more than makes up for judging them on a sample.
+int num_trials_for(int64_t num_centers) {
+  return std::min(4 + 3 * exact::bit_width(num_centers) / 2, kMaxTrials);
+}
+
+// Unrelated streams from one seed.
+uint64_t key_for(uint64_t seed, uint64_t purpose) {
+  return kernels::scramble(kernels::scramble(seed) + purpose);
+}
+
+double weight_scale_of(const Dataset& data) {
+  return std::ldexp(1.0, std::min(-std::ilogb(data.largest_weight()), 1023));
+}
+
+struct Sample {
+  std::vector<Entry> entries;   // in the order of their rows
+  std::vector<double> weights;  // scaled up to stand for the rows that lost
+  bool has_every_row;           // that has weight
+};
+
+// Each draw has at least `wanted` winners if it has that many entries, and seldom a quarter more.
+Sample hold_lottery(const Dataset& data, kernels::Lottery lottery, int64_t wanted) {
+  Backend& backend = data.backend();
+  const auto bins = Buffer<int64_t>::filled(backend, int64_t{kNumDraws} * kernels::kTicketBins, 0);
+  for (const kernels::Shard& shard : data.shards()) {
+    lottery.shard = shard;
+    backend.run(kernels::CountTickets{lottery, {bins.data(), bins.size()}});
+  }
+  const std::vector<int64_t> tickets = bins.read();
+
+  kernels::CollectWinners collect{lottery, {}, nullptr, nullptr};
+  int64_t most_winners = 0;
+  for (int draw = 0; draw < kNumDraws; ++draw) {
+    int bin = kernels::kTicketBins;
+    int64_t num_winners = 0;
+    while (bin > 0 && num_winners < wanted)
+      num_winners += tickets[draw * kernels::kTicketBins + --bin];
+    collect.thresholds[draw] = kernels::lowest_ticket_in(bin);
+    most_winners += num_winners;
+  }
+  const Buffer<Entry> winners(backend, most_winners);
+  const auto num_winners = Buffer<int64_t>::filled(backend, 1, 0);
+  collect.winners = winners.data();
+  collect.num_winners = num_winners.data();
+  for (const kernels::Shard& shard : data.shards()) {
+    collect.shard = shard;
+    backend.run(collect);
+  }
+
+  Sample sample{winners.read(num_winners.read()[0]),
+                {},
+                collect.thresholds[0] == kernels::lowest_ticket_in(0)};
+  std::ranges::sort(sample.entries, {}, &Entry::row);
+  for (const Entry& entry : sample.entries) {
+    const double chance =
+        std::max(entry.masses[0] / collect.thresholds[0], entry.masses[1] / collect.thresholds[1]);
+    sample.weights.push_back(entry.weight / std::min(chance, 1.0));
+  }
+  return sample;
+}
+
+Sample sample_by_weight(const Dataset& data, uint64_t key, int64_t wanted) {
+  return hold_lottery(data, {{}, key, weight_scale_of(data), nullptr, 1}, wanted);
+}
+
+// Half the sample is spread evenly over rough clusters, and half goes by distance from them. So a
+// small or remote group of rows, which a sample by weight would miss, is in one half or the other.
+Sample sample_by_importance(const Labeller& labeller, std::span<const double> rough_centers,
+                            double distance_scale, uint64_t key) {
+  const Dataset& data = labeller.data();
+  const CenterBuffer centers(labeller, rough_centers);
+  const TotalsBuffer totals(data.backend(), data.record_layout(0), labeller.num_centers());
+  labeller.assign_afresh(centers.view(), totals.view());
+
+  const double weight_scale = weight_scale_of(data);
+  const std::vector<int64_t> limbs = totals.read();
+  std::vector<double> host_factors(labeller.num_centers());
+  for (int32_t cluster = 0; cluster < labeller.num_centers(); ++cluster) {
+    exact::Accumulator<2> weight;
+    weight.add_product(totals.view().layout.weight(&limbs[totals.view().offset(cluster)]),
+                       exact::to_term(weight_scale));
+    host_factors[cluster] = 1 / kernels::Lottery::clamped(exact::round_to<double>(weight.value()));
+  }
+  const auto factors = Buffer<double>::copy_of(data.backend(), host_factors);
+  return hold_lottery(data,
+                      {{{}, centers.view()}, key, weight_scale, factors.data(), distance_scale},
+                      sample_size_for(labeller.num_centers()));
+}
+
+HostRows gather(const Dataset& data, std::span<const Entry> entries) {
+  std::vector<int64_t> rows(entries.size());
+  std::ranges::transform(entries, rows.begin(), &Entry::row);
+  return data.gather(rows);
+}
+
+// Greedy k-means++ on all the rows if they are few, and otherwise on a sample that stands for them.
+std::vector<double> seed_greedily(const Labeller& labeller, uint64_t seed, cpu::Workers& workers) {
+  const Dataset& data = labeller.data();
+  const int64_t count = labeller.num_centers();
+  const int64_t sample_size = sample_size_for(count);
+  Sample sample = sample_by_weight(data, key_for(seed, 0),
+                                   data.num_rows() <= 4 * sample_size ? INT64_MAX : sample_size);
+  HostRows points = gather(data, sample.entries);
+  const double scale = outline_of(points, false).scale;
+
+  const auto choose = [&](int num_trials, uint64_t key) {
+    std::vector<double> centers;
+    for (const int64_t row :
+         choose_greedily(points, sample.weights, scale, count, num_trials, key, workers)) {
+      centers.insert(centers.end(), points[row].values, points[row].values + points.num_columns);
+    }
+    return centers;
+  };
+  if (!sample.has_every_row) {
+    sample = sample_by_importance(labeller, choose(1, key_for(seed, 1)), scale, key_for(seed, 2));
+    points = gather(data, sample.entries);
+  }
+  return choose(num_trials_for(count), key_for(seed, 3));
+}
+
+std::vector<double> seed_at_random(const Dataset& data, int64_t count, uint64_t seed) {
+  std::vector<Entry> entries = sample_by_weight(data, key_for(seed, 0), count).entries;
+  std::ranges::stable_sort(entries, std::greater{}, [](const Entry& e) { return e.ticket(0); });
+  entries.resize(count, Entry{entries.front()});
+  return gather(data, entries).values;
+}
+
+// Turns each of the rising ranks r into the row of the r-th row with weight.
+void locate_weighted_rows(const Dataset& data, std::span<const std::vector<int64_t>> run_counts,
+                          std::span<int64_t> ranks) {
+  int64_t passed = 0;
+  for (size_t i = 0; i < run_counts.size(); ++i) {
+    std::vector<int64_t> starts;
+    for (int64_t run = 0; run < std::ssize(run_counts[i]); passed += run_counts[i][run++]) {
+      while (starts.size() < ranks.size() && ranks[starts.size()] < passed + run_counts[i][run]) {
+        starts.push_back(run * kernels::kRowsPerRun + ranks[starts.size()] - passed);
+      }
+    }
+    const auto rows = Buffer<int64_t>::copy_of(data.backend(), starts);
+    data.backend().run(kernels::SkipWeightedRows{data.shards()[i], rows.data(), rows.size()});
+    std::ranges::copy(rows.read(), ranks.begin());
+    ranks = ranks.subspan(starts.size());
+  }
+}
+
+std::vector<double> seed_evenly(const Dataset& data, int64_t count) {
+  int64_t num_eligible = data.is_weighted() ? 0 : data.num_rows();
+  std::vector<std::vector<int64_t>> run_counts;
+  for (const kernels::Shard& shard : data.shards()) {
+    if (!data.is_weighted()) break;
+    const Buffer<int64_t> counts(data.backend(), kernels::CountWeightedRows{shard, nullptr}.size());
+    data.backend().run(kernels::CountWeightedRows{shard, counts.data()});
+    for (const int64_t in_run : run_counts.emplace_back(counts.read())) num_eligible += in_run;
+  }
+  std::vector<int64_t> rows(count);
+  for (int64_t i = 0; i < count; ++i) {
+    // i * num_eligible / count, which could overflow if written so.
+    rows[i] = i * (num_eligible / count) + i * (num_eligible % count) / count;
+  }
+  locate_weighted_rows(data, run_counts, rows);
+  return data.gather(rows).values;
+}
+
+}  // namespace
+
+std::vector<double> seed_centers(const Labeller& labeller, Seeding method, uint64_t seed,
+                                 cpu::Workers& workers) {
+  if (method == Seeding::spaced) return seed_evenly(labeller.data(), labeller.num_centers());
+  if (method == Seeding::random)
+    return seed_at_random(labeller.data(), labeller.num_centers(), seed);
+  return seed_greedily(labeller, seed, workers);
+}
+
+}  // namespace warptally::detail

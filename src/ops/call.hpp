@@ -1,0 +1,78 @@
+// What every public call needs: a place to work, and its arrays brought there and back.
+#pragma once
+
+#include <cfenv>
+#include <map>
+#include <memory>
+#include <vector>
+#include <warptally/kmeans.hpp>
+
+#include "backend/buffer.hpp"
+#include "cpu/workers.hpp"
+
+namespace warptally::detail {
+
+// A caller may have flush-to-zero on, or another rounding mode. Threads that we start inherit this.
+class DefaultFloatEnvironment {
+ public:
+  DefaultFloatEnvironment() {
+    std::fegetenv(&callers_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
+  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
+  ~DefaultFloatEnvironment() { std::fesetenv(&callers_); }
+
+ private:
+  std::fenv_t callers_{};
+};
+
+// An input whose shape has been checked.
+struct Input {
+  kernels::Matrix matrix;
+  Device device;
+};
+
+class Call {
+ public:
+  // Works on options.device, or where `first` is. The stream belongs to the first GPU involved.
+  Call(const RunOptions& options, const Input& first);
+
+  [[nodiscard]] Backend& backend() const { return *backend_; }
+  [[nodiscard]] Backend& host() { return backend_on(Device::cpu()); }
+  [[nodiscard]] cpu::Workers& workers() { return workers_; }
+
+  // The input where `target` can read it: itself, or a dense copy that lasts as long as the call.
+  kernels::Matrix bring(const Input& input, Backend& target);
+
+  // Where the work should write `output`: itself, or a stand-in that finish() copies to it.
+  void* place(const OutputView& output);
+
+  void finish();
+
+ private:
+  struct Delivery {
+    const void* from;
+    Backend* owner;
+    void* to;
+    size_t bytes;
+  };
+
+  // Names the GPU, if `device` leaves that open.
+  static Device locate(Device device, const void* memory);
+  Backend& backend_on(Device device);
+  void* scratch(Backend& backend, int64_t bytes);
+  static void move_bytes(Backend& target, void* to, Backend& source, const void* from,
+                         size_t bytes);
+
+  DefaultFloatEnvironment float_environment_;
+  Interrupts interrupts_;
+  cpu::Workers workers_;
+  Stream unclaimed_stream_;
+  std::map<int, std::unique_ptr<Backend>> backends_;  // by GPU index, with the CPU at -1
+  Backend* backend_ = nullptr;
+  std::vector<Buffer<std::byte>> scratch_;
+  std::vector<Delivery> deliveries_;
+};
+
+}  // namespace warptally::detail
