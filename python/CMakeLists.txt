@@ -1,0 +1,11 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+             OPTIONAL_COMPONENTS Development.SABIModule)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS
+  src/arrays.cpp src/kmeans.cpp src/module.cpp src/tuning.cpp)
+target_link_libraries(_core PRIVATE warptally_objects)
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+install(TARGETS _core DESTINATION warptally COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,0 +1,40 @@
+// Lets tests and benchmarks force each strategy. It is no part of the public interface.
+
+#include "backend/tuning.hpp"
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.hpp"
+#include "cpu/vector_kernels.hpp"
+
+namespace warptally::python {
+
+void bind_tuning(nb::module_& module) {
+  using detail::GridTuning;
+  using detail::Tuning;
+  nb::class_<GridTuning>(module, "GridTuning")
+      .def_rw("cells_per_center", &GridTuning::cells_per_center)
+      .def_rw("min_rows_per_cell", &GridTuning::min_rows_per_cell);
+
+  nb::class_<Tuning>(module, "Tuning")
+      .def_rw("cpu_grid", &Tuning::cpu_grid)
+      .def_rw("gpu_grid", &Tuning::gpu_grid)
+      .def_rw("cpu_staged_limbs", &Tuning::cpu_staged_limbs)
+      .def_rw("gpu_staged_limbs", &Tuning::gpu_staged_limbs)
+      .def_rw("shard_rows", &Tuning::shard_rows)
+      .def_rw("spare_far_rows", &Tuning::spare_far_rows)
+      .def_rw("vector_target", &Tuning::vector_target)
+      .def("force_grid", &Tuning::force_grid)
+      .def("reset", [](Tuning& tuning) { tuning = {}; });
+
+  module.def("tuning", detail::tuning, nb::rv_policy::reference);
+  module.def("vector_targets", [] {
+    std::vector<std::string> names;
+    for (const auto& kernels : cpu::supported_vector_kernels()) names.emplace_back(kernels.target);
+    return names;
+  });
+}
+
+}  // namespace warptally::python

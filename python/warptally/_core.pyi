@@ -1,0 +1,63 @@
+import enum
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+ElementType = enum.Enum(
+    "ElementType",
+    "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64",
+)
+Seeding = enum.Enum("Seeding", "kmeans_plus_plus random spaced")
+
+class Array:
+    @staticmethod
+    def from_dlpack(capsule: object) -> Array: ...
+    @staticmethod
+    def from_host_memory(
+        owner: object,
+        address: int,
+        type: ElementType,
+        shape: Sequence[int],
+        byte_strides: Sequence[int],
+        byte_swapped: bool,
+        /,
+    ) -> Array: ...
+    @property
+    def type(self) -> ElementType: ...
+    @property
+    def shape(self) -> list[int]: ...
+
+class RunOptions:
+    def __init__(self, device: str, threads: int, stream: int, /) -> None: ...
+
+class Clusters:
+    centers: NDArray[np.float64]
+    counts: NDArray[np.int64]
+    center_type: ElementType
+    inertia: float
+    moved: list[int]
+    converged: bool
+    num_distinct_rows: int | None
+
+def version() -> str: ...
+def vector_target() -> str: ...
+def devices() -> list[str]: ...
+def distance_type(rows: ElementType, centers: ElementType, /) -> ElementType: ...
+def kmeans(
+    x: Array,
+    k: int,
+    labels: Array,
+    init: Seeding | Array,
+    weights: Array | None,
+    max_iter: int,
+    tol: float,
+    n_init: int,
+    seed: int,
+    callback: Callable[[int, int], object] | None,
+    run: RunOptions,
+) -> Clusters: ...
+def assign(
+    x: Array, centers: Array, labels: Array, distances: Array | None, run: RunOptions
+) -> None: ...
+def representatives(x: Array, centers: Array, run: RunOptions, /) -> NDArray[np.int64]: ...

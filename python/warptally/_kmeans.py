@@ -1,0 +1,184 @@
+"""Lloyd's k-means in exact arithmetic."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from warptally import _core
+from warptally._call import Call
+
+_METRICS = ["euclidean"]
+_SEEDINGS = {
+    "k-means++": _core.Seeding.kmeans_plus_plus,
+    "random": _core.Seeding.random,
+    "spaced": _core.Seeding.spaced,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class KMeansFit:
+    """What `kmeans` found. Its arrays are of the input's library, on the input's device."""
+
+    centers: Any
+    """Shape (k, columns): float32 for floats of up to 32 bits and 8-bit types, else float64."""
+    labels: Any
+    """Each row's nearest centre, as int32."""
+    counts: Any
+    """The rows in each cluster, as int64."""
+    inertia: float
+    """The weighted sum of squared distances to the nearest centre, rounded once."""
+    moved: list[int]
+    """How many labels each assignment changed. The first changes all."""
+    converged: bool
+    """Whether the stop test held after the last assignment."""
+
+    @property
+    def n_iter(self) -> int:
+        """The number of updates."""
+        return len(self.moved) - 1
+
+
+def _num_rows(array: _core.Array) -> int:
+    shape = array.shape
+    return shape[0] if shape else 0  # the core refuses a scalar
+
+
+def kmeans(
+    x: Any,
+    k: int,
+    *,
+    metric: str = "euclidean",
+    init: Any = "k-means++",
+    weights: Any = None,
+    max_iter: int = 300,
+    tol: float = 1e-3,
+    n_init: int = 1,
+    seed: int = 0,
+    callback: Callable[[int, int], object] | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+) -> KMeansFit:
+    """Groups the rows of `x` into `k` clusters, with the same bits on every device.
+
+    Each label is the truly nearest centre, and each centre is the exact mean, rounded once.
+
+    Args:
+        x: A matrix with one point in each row, or a vector, which is one column.
+        k: The number of clusters, from 1 to the number of rows.
+        metric: "euclidean".
+        init: "k-means++", "random", "spaced", or an array of the k starting centres.
+        weights: One for each row: finite, not negative, and not all zero.
+        max_iter: The most updates to make.
+        tol: Stop once the rows that moved hold at most this share of the weight.
+        n_init: Run seeds `seed`, `seed + 1`, ... and keep the lowest inertia.
+        seed: Decides the start, together with the rows, their order and the weights.
+        callback: Called as `callback(i, moved[i])` after each assignment. A true result ends that
+            restart.
+        device: "cpu", "cuda", "cuda:1", or "auto", which works where `x` is.
+        threads: The most CPU threads to use. By default, the cores that the process may use.
+
+    Raises:
+        TypeError: For an unsupported type.
+        ValueError: For a bad value or shape. The message names the first bad row.
+        MemoryError: If the host or the GPU runs out.
+        RuntimeError: If the GPU is missing or fails.
+
+    >>> fit = kmeans([0.0, 1.0, 10.0, 12.0], 2, init="spaced")
+    >>> fit.centers.tolist(), fit.labels.tolist(), fit.inertia
+    ([[0.5], [11.0]], [0, 0, 1, 1], 2.5)
+    """
+    call = Call("kmeans", x)
+    call.choice("metric", metric, _METRICS)
+    k = call.integer("k", k, 1, bits=31)
+    if isinstance(init, str):
+        call.choice("init", init, list(_SEEDINGS))
+    if callback is not None and not callable(callback):
+        raise TypeError(call.message("callback", "be callable", repr(callback)))
+    rows = call.array("x", x)
+    labels, labels_view = call.result(_num_rows(rows), "int32")
+    found = _core.kmeans(
+        rows,
+        k,
+        labels_view,
+        _SEEDINGS[init] if isinstance(init, str) else call.array("init", init),
+        None if weights is None else call.array("weights", weights),
+        call.integer("max_iter", max_iter, 0),
+        call.number("tol", tol),
+        call.integer("n_init", n_init, 1),
+        call.integer("seed", seed, 0, bits=64),
+        callback,
+        call.run_options(device, threads),
+    )
+    if found.num_distinct_rows is not None:
+        which = "distinct rows" if weights is None else "distinct rows with weight"
+        warnings.warn(
+            f"kmeans: the number of {which} is {found.num_distinct_rows}, fewer than k = {k}, "
+            "so some clusters are empty",
+            UserWarning,
+            stacklevel=2,
+        )
+    return KMeansFit(
+        centers=call.library.from_numpy(found.centers.astype(found.center_type.name).reshape(k, -1)),
+        labels=call.library.finished(labels),
+        counts=call.library.from_numpy(found.counts),
+        inertia=found.inertia,
+        moved=found.moved,
+        converged=found.converged,
+    )
+
+
+def assign(
+    x: Any,
+    centers: Any,
+    *,
+    metric: str = "euclidean",
+    return_distances: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+) -> Any:
+    """The int32 index of each row's truly nearest centre, the lowest on a tie.
+
+    With `return_distances`, also each exact squared distance, rounded once: to float32 if both
+    arrays would have float32 centres in `kmeans`, else to float64. The other arguments and the
+    errors are those of `kmeans`.
+
+    >>> labels, distances = assign([[0, 0], [9, 9]], [[8, 8], [1, 0]], return_distances=True)
+    >>> labels.tolist(), distances.tolist()
+    ([1, 0], [1.0, 2.0])
+    """
+    call = Call("assign", x)
+    call.choice("metric", metric, _METRICS)
+    rows, targets = call.array("x", x), call.array("centers", centers)
+    labels, labels_view = call.result(_num_rows(rows), "int32")
+    run = call.run_options(device, threads)
+    if not return_distances:
+        _core.assign(rows, targets, labels_view, None, run)
+        return call.library.finished(labels)
+    dtype = _core.distance_type(rows.type, targets.type).name
+    distances, distances_view = call.result(_num_rows(rows), dtype)
+    _core.assign(rows, targets, labels_view, distances_view, run)
+    return call.library.finished(labels), call.library.finished(distances)
+
+
+def representatives(
+    x: Any,
+    centers: Any,
+    *,
+    metric: str = "euclidean",
+    device: str = "auto",
+    threads: int | None = None,
+) -> Any:
+    """For each centre, the int64 index of the row in its cluster that is nearest to it.
+
+    A tie goes to the lowest row, and an empty cluster gives -1. The other arguments and the errors
+    are those of `kmeans`.
+
+    >>> representatives([0.0, 1.0, 3.0, 10.0], [1.2, 9.0, 99.0]).tolist()
+    [1, 3, -1]
+    """
+    call = Call("representatives", x)
+    call.choice("metric", metric, _METRICS)
+    rows, targets = call.array("x", x), call.array("centers", centers)
+    found = _core.representatives(rows, targets, call.run_options(device, threads))
+    return call.library.from_numpy(found)

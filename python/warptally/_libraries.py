@@ -1,0 +1,106 @@
+"""How each array library lends its memory, names its stream and receives results.
+
+None of them is imported here: a caller who passes one of their arrays has done that.
+"""
+
+import sys
+from typing import Any
+
+import array_api_compat
+import numpy as np
+from numpy.typing import NDArray
+
+# DLPack's device types for GPU memory: plain and managed.
+_DLPACK_GPU = (2, 13)
+# DLPack calls CUDA's default stream 1, since 0 would be ambiguous.
+_DLPACK_DEFAULT_STREAM = 1
+
+
+class Library:
+    """NumPy, and the behaviour that the others refine. Made from the call's first argument."""
+
+    stream = 0
+    """The handle of the CUDA stream on which the call's work is ordered."""
+
+    gpu: int | None = None
+    """The GPU that the stream belongs to, if the first argument is on one."""
+
+    def empty(self, length: int, dtype: str) -> Any:
+        """A vector for the core to fill."""
+        return np.empty(length, dtype)
+
+    def finished(self, filled: Any) -> Any:
+        """The result for a vector that came from `empty`."""
+        return filled
+
+    def from_numpy(self, values: NDArray[Any]) -> Any:
+        return values
+
+    def capsule(self, array: Any) -> object:
+        """Any library's array as DLPack, ready to be read on this library's stream."""
+        if array_api_compat.is_torch_array(array):
+            array = array.detach().resolve_neg()
+        device_type, index = array.__dlpack_device__()
+        if device_type not in _DLPACK_GPU:
+            return array.__dlpack__()
+        stream = (self.stream if index == self.gpu else 0) or _DLPACK_DEFAULT_STREAM
+        if array_api_compat.is_torch_array(array):
+            with sys.modules["torch"].cuda.device(index):  # it exports only from the current GPU
+                return array.__dlpack__(stream=stream)
+        return array.__dlpack__(stream=stream)
+
+
+class _Torch(Library):
+    def __init__(self, tensor: Any) -> None:
+        self._torch = sys.modules["torch"]
+        self._device = tensor.device
+        if tensor.is_cuda:
+            self.gpu = self._device.index
+            self.stream = self._torch.cuda.current_stream(self._device).cuda_stream
+
+    def empty(self, length: int, dtype: str) -> Any:
+        return self._torch.empty(length, dtype=getattr(self._torch, dtype), device=self._device)
+
+    def from_numpy(self, values: NDArray[Any]) -> Any:
+        return self._torch.from_numpy(values).to(self._device)
+
+
+class _CuPy(Library):
+    def __init__(self, array: Any) -> None:
+        self._cupy = sys.modules["cupy"]
+        self._device = array.device
+        self.gpu = self._device.id
+        self.stream = self._cupy.cuda.get_current_stream(self.gpu).ptr
+
+    def empty(self, length: int, dtype: str) -> Any:
+        with self._device:
+            return self._cupy.empty(length, dtype)
+
+    def from_numpy(self, values: NDArray[Any]) -> Any:
+        with self._device:
+            return self._cupy.asarray(values, blocking=True)
+
+
+class _Jax(Library):
+    """Its arrays cannot be written to, so results pass through NumPy."""
+
+    def __init__(self, array: Any) -> None:
+        self._jax = sys.modules["jax"]
+        self._device = array.device
+
+    def finished(self, filled: Any) -> Any:
+        return self.from_numpy(filled)
+
+    def from_numpy(self, values: NDArray[Any]) -> Any:
+        would_narrow = self._jax.dtypes.canonicalize_dtype(values.dtype) != values.dtype
+        return values if would_narrow else self._jax.device_put(values, self._device)
+
+
+def library_of(first: object) -> Library:
+    if array_api_compat.is_torch_array(first):
+        return _Torch(first)
+    if array_api_compat.is_cupy_array(first):
+        return _CuPy(first)
+    if array_api_compat.is_jax_array(first):
+        return _Jax(first)
+    return Library()
