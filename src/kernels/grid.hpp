@@ -152,12 +152,12 @@ struct GridInputs {
     return result;
   }
 
-  template <class Team>
-  HOST_DEVICE void fill_cell(Team team, int64_t cell, Candidates candidates, auto* cells) const {
+  template <class Team, class Cell>
+  HOST_DEVICE void fill_cell(Team team, int64_t cell, Candidates candidates, Cell* cells) const {
     with_columns<kMaxGridColumns>(centers.num_columns, [&]<int kColumns>() {
       if constexpr (kFitsGrid<kColumns>) {
-        constexpr bool kIsCoarse = std::is_same_v<decltype(cells), CoarseCell*>;
-        sift(team, box<kColumns>(cell, kIsCoarse), candidates, centers, cells[cell]);
+        const Box<kColumns> bounds = box<kColumns>(cell, std::is_same_v<Cell, CoarseCell>);
+        sift(team, bounds, candidates, centers, cells[cell]);
       }
     });
   }
