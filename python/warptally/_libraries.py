@@ -59,7 +59,10 @@ class _Torch(Library):
             self.stream = self._torch.cuda.current_stream(self._device).cuda_stream
 
     def empty(self, length: int, dtype: str) -> Any:
-        return self._torch.empty(length, dtype=getattr(self._torch, dtype), device=self._device)
+        try:
+            return self._torch.empty(length, dtype=getattr(self._torch, dtype), device=self._device)
+        except self._torch.OutOfMemoryError as error:
+            raise MemoryError(f"{self._device} has no room for {length} {dtype} results") from error
 
     def from_numpy(self, values: NDArray[Any]) -> Any:
         return self._torch.from_numpy(values).to(self._device)

@@ -1,0 +1,15 @@
+include(FetchContent)
+set(INSTALL_GTEST OFF)
+set(BUILD_GMOCK OFF)
+FetchContent_Declare(GTest
+  URL https://github.com/google/googletest/archive/refs/tags/v1.15.2.tar.gz
+  FIND_PACKAGE_ARGS)
+FetchContent_MakeAvailable(GTest)
+
+add_executable(warptally_tests
+  accumulator_test.cpp division_test.cpp kmeans_test.cpp rounding_test.cpp strategies_test.cpp)
+target_link_libraries(warptally_tests PRIVATE warptally_objects GTest::gtest_main)
+if(WARPTALLY_CUDA)
+  target_sources(warptally_tests PRIVATE gpu_memory_test.cpp)
+endif()
+add_test(NAME warptally_tests COMMAND warptally_tests)
