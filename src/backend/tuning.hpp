@@ -26,7 +26,7 @@ struct Tuning {
 
   // Limbs beyond these go straight to the shared totals, with atomics.
   int64_t cpu_staged_limbs = int64_t{1} << 20;  // for each thread
-  int64_t gpu_staged_limbs = 4608;              // for each block
+  int64_t gpu_staged_limbs = 3584;              // for each block
 
   int64_t shard_rows = kernels::kMaxShardRows;
   // Far rows held at once while empty clusters are served, beyond two for each such cluster.

@@ -15,11 +15,11 @@ int64_t nanoseconds_per_row(const kernels::AssignStep& step) {
   return step.has_grid() ? 10 : 1 + step.centers.count * (step.centers.num_columns + 2) / 64;
 }
 
-// Takes the step by value, so that the compiler can keep its fields in registers.
-__attribute__((flatten)) void relabel(const kernels::Shard shard,
-                                      const kernels::ClusterTotals totals, int64_t first_row,
-                                      std::span<const int32_t> rows, const int32_t* labels,
-                                      ThreadSink& sink) {
+// Takes copies, so that the compiler can keep their fields in registers.
+__attribute__((flatten, noinline)) void relabel(const kernels::Shard shard,
+                                                const kernels::ClusterTotals totals,
+                                                int64_t first_row, std::span<const int32_t> rows,
+                                                const int32_t* labels, ThreadSink& sink) {
   for (const int32_t row : rows) {
     const int32_t old_label = std::exchange(shard.labels[first_row + row], labels[row]);
     if (totals.limbs.size != 0 && old_label != labels[row]) {

@@ -12,7 +12,7 @@ namespace {
 
 // Takes the task by value, so that the compiler can keep its fields in registers.
 template <class Task>
-__attribute__((flatten)) void run_share(const Task task, Share& items) {
+__attribute__((flatten, noinline)) void run_share(const Task task, Share& items) {
   if constexpr (kernels::TallyTask<Task>) {
     ThreadSink sink(task.limbs);
     items.for_each([&](int64_t item) { task(item, sink); });

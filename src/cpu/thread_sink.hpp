@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <vector>
+#include <warptally/exact/term.hpp>
 
 #include "backend/tuning.hpp"
 #include "kernels/atomics.hpp"
@@ -13,18 +14,25 @@ namespace warptally::cpu {
 class ThreadSink {
  public:
   explicit ThreadSink(kernels::Limbs limbs)
-      : shared_(limbs.data), staged_(std::min(limbs.size, detail::tuning().cpu_staged_limbs)) {}
+      : shared_(limbs.data),
+        num_staged_(std::min(limbs.size, detail::tuning().cpu_staged_limbs)),
+        staged_(num_staged_) {}
 
-  void add(int64_t limb, int32_t piece) {
-    if (static_cast<size_t>(limb) < staged_.size()) [[likely]] {
-      staged_[limb] += piece;
+  template <int kCount>
+  void add(int64_t total, const exact::Pieces<kCount>& pieces) {
+    const int64_t first = total + pieces.first_limb;
+    if (first + kCount <= num_staged_) [[likely]] {
+      UNROLL
+      for (int i = 0; i < kCount; ++i) staged_[first + i] += pieces.values[i];
     } else {
-      publish(limb, piece);
+      for (int i = 0; i < kCount; ++i) publish(first + i, pieces.values[i]);
     }
   }
 
+  void count(int64_t limb, int32_t amount) { add(limb, exact::Pieces<1>{0, {amount}}); }
+
   void flush() {
-    for (int64_t limb = 0; limb < std::ssize(staged_); ++limb) publish(limb, staged_[limb]);
+    for (int64_t limb = 0; limb < num_staged_; ++limb) publish(limb, staged_[limb]);
   }
 
  private:
@@ -33,6 +41,7 @@ class ThreadSink {
   }
 
   int64_t* shared_;
+  int64_t num_staged_;
   // Not int64_t, so that the compiler knows that a store here changes no size or stride.
   std::vector<long long> staged_;
 };

@@ -9,6 +9,8 @@ namespace {
 
 constexpr int kThreads = 512;
 constexpr int kWarps = kThreads / WarpTeam::kSize;
+// With the queues and the staged totals, this makes the 64 KiB that every GPU gives a block.
+constexpr int64_t kMaxSharedCenterBytes = 16 << 10;
 
 template <int kColumns>
 constexpr int kRowsPerThread = kColumns == kAnyColumns ? 1 : 4;
@@ -16,59 +18,61 @@ constexpr int kRowsPerThread = kColumns == kAnyColumns ? 1 : 4;
 template <int kColumns>
 constexpr int kBlocksPerMultiprocessor = kColumns == kAnyColumns || kColumns > 4 ? 1 : 2;
 
-struct Move {
-  int32_t row;
-  int32_t from;
-  int32_t to;
+// A row for which the filter did not give the old label.
+struct alignas(8) Change {
+  uint32_t row;
+  int32_t label;  // negative if the filter gave none
 };
 
-__device__ OUT_OF_LINE void apply(const AssignStep& step, const Staging& staging, Move move) {
-  BlockSink sink(staging);
-  step.totals.move_row(sink, step.shard, move.row, move.from, move.to);
-}
-
-// Few rows move in a late step, yet most warps have one. So a warp saves its moves until it has one
-// for every lane.
-class MoveQueue {
+// Few rows change in a late step, yet most warps have one. So a warp saves them until it has one
+// for every lane. The whole warp makes each call.
+class ChangeQueue {
  public:
-  static constexpr int kCapacity = 2 * WarpTeam::kSize;
+  __device__ explicit ChangeQueue(Change* changes) : changes_(changes) {}
 
-  __device__ MoveQueue(const AssignStep& step, const Staging& staging, Move* moves)
-      : step_(step), staging_(staging), moves_(moves) {}
+  [[nodiscard]] __device__ int size() const { return size_; }
 
-  // The whole warp calls these.
-  __device__ void push(bool has_move, Move move) {
-    const uint32_t movers = team_.ballot(has_move);
-    if (has_move) moves_[size_ + __popc(movers & ((1U << team_.rank()) - 1))] = move;
-    size_ += __popc(movers);
-    if (size_ >= WarpTeam::kSize) drain(WarpTeam::kSize);
+  __device__ void push(bool has_change, Change change) {
+    const uint32_t pushers = team_.ballot(has_change);
+    if (has_change) changes_[size_ + __popc(pushers & ((1U << team_.rank()) - 1))] = change;
+    size_ += __popc(pushers);
   }
 
-  __device__ void finish() { drain(size_); }
+  // Returns false to the lanes for which there was none.
+  __device__ bool pop(Change& change) {
+    __syncwarp();  // for the pushes
+    const int count = min(size_, WarpTeam::kSize);
+    size_ -= count;
+    if (team_.rank() < count) change = changes_[size_ + team_.rank()];
+    __syncwarp();  // before the next push overwrites these
+    return team_.rank() < count;
+  }
 
  private:
-  __device__ void drain(int count) {
-    __syncwarp();  // for the pushes
-    size_ -= count;
-    if (team_.rank() < count) apply(step_, staging_, moves_[size_ + team_.rank()]);
-    __syncwarp();  // before the next push overwrites these
-  }
-
-  const AssignStep& step_;
-  const Staging& staging_;
-  Move* moves_;
+  Change* changes_;
   WarpTeam team_;
   int size_ = 0;
 };
 
 // The whole warp calls this, and the lanes with a negative label get a true one. A few rows are
-// quicker taken in turn by the warp; many, or those with a short list, each by its own lane.
-template <int kColumns>
-__device__ OUT_OF_LINE int32_t settle_lanes(const AssignStep& step, int row, int32_t label) {
-  constexpr int kMostInTurn = 8;
+// quickest taken in turn by the warp; many, or those with a short list, each by its own lane.
+template <int kColumns, bool kUsesGrid>
+__device__ OUT_OF_LINE int32_t settle_lanes(const AssignStep& step, uint32_t row, int32_t label) {
+  constexpr int kMostInTurn = 3;
   const WarpTeam team;
-  if (__popc(team.ballot(label < 0)) > kMostInTurn || step.has_grid()) {
-    if (label == kernels::kInDoubt) label = step.settle<kColumns>(kernels::SoloTeam{}, row);
+  if constexpr (kUsesGrid) {
+    if (__popc(team.ballot(label == kernels::kUnlisted)) > kMostInTurn &&
+        label == kernels::kUnlisted) {
+      MappedPoint<kColumns> point[1];
+      int32_t found[1];
+      map_rows(step, row, point);
+      search_all(step, point, found);
+      if (found[0] >= 0) label = found[0];
+    }
+  }
+  const bool are_many = __popc(team.ballot(label < 0)) > 3 * kMostInTurn;
+  if (label < 0 && (are_many || (kUsesGrid && label == kernels::kInDoubt))) {
+    label = step.settle<kColumns>(kernels::SoloTeam{}, row);
   }
   for (uint32_t lanes = team.ballot(label < 0); lanes != 0; lanes &= lanes - 1) {
     const int lane = __ffs(static_cast<int>(lanes)) - 1;
@@ -78,71 +82,102 @@ __device__ OUT_OF_LINE int32_t settle_lanes(const AssignStep& step, int row, int
   return label;
 }
 
-template <int kColumns, bool kUsesGrid, int kRows>
-__device__ void filter_rows(const AssignStep& step, int first_row, int32_t (&labels)[kRows]) {
+template <int kColumns, bool kUsesGrid>
+__device__ void filter_tile(const AssignStep& step, const float* centers, uint32_t first_row,
+                            ChangeQueue& queue) {
+  constexpr int kRows = kRowsPerThread<kColumns>;
+  const auto num_rows = static_cast<uint32_t>(step.shard.x.num_rows);
+  const int32_t* first_label = step.shard.labels + first_row;
+  int32_t old_labels[kRows];
+  UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    old_labels[r] =
+        first_row + r * WarpTeam::kSize < num_rows ? first_label[r * WarpTeam::kSize] : 0;
+  }
+  int32_t labels[kRows];
   if constexpr (kColumns == kAnyColumns) {
-    labels[0] = search_wide(step, min(first_row, static_cast<int>(step.shard.x.num_rows) - 1));
+    labels[0] = search_wide(step, min(first_row, num_rows - 1));
   } else {
     MappedPoint<kColumns> points[kRows];
     map_rows(step, first_row, points);
     if constexpr (kUsesGrid) {
-      search_grid(step, points, labels);
+      search_grid(step, reinterpret_cast<const MappedPoint<kColumns>*>(centers), points, labels);
     } else {
       search_all(step, points, labels);
     }
+  }
+  UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    const uint32_t row = first_row + r * WarpTeam::kSize;
+    queue.push(row < num_rows && labels[r] != old_labels[r], {row, labels[r]});
+  }
+}
+
+template <int kColumns, bool kUsesGrid>
+__device__ void apply_changes(const AssignStep& step, const BlockSink& sink, ChangeQueue& queue) {
+  Change change{0, 0};
+  const bool has_change = queue.pop(change);
+  if (WarpTeam{}.ballot(change.label < 0) != 0) {
+    change.label = settle_lanes<kColumns, kUsesGrid>(step, change.row, change.label);
+  }
+  if (!has_change) return;
+  const int32_t old_label = step.shard.labels[change.row];
+  step.shard.labels[change.row] = change.label;
+  if (step.has_totals() && change.label != old_label) {
+    step.totals.move_row<kColumns>(sink, step.shard, change.row, old_label, change.label);
   }
 }
 
 template <int kColumns, bool kUsesGrid>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<kColumns>)
-    assign_rows(const __grid_constant__ AssignStep step, const __grid_constant__ Staging staging) {
+    assign_rows(const __grid_constant__ AssignStep step, Staging staging, int num_shared_floats) {
   if (step.gate.is_closed()) return;
-  constexpr int kRows = kRowsPerThread<kColumns>;
-  constexpr int kTileRows = kRows * WarpTeam::kSize;
-  __shared__ Move moves[kWarps][MoveQueue::kCapacity];
-  const WarpTeam team;
-  const int warp = threadIdx.x / WarpTeam::kSize;
-  const auto num_rows = static_cast<int>(step.shard.x.num_rows);
-  const BlockSink sink(staging);
-  sink.clear();
-  MoveQueue queue(step, staging, moves[warp]);
-
-  // Blocks take turns first, so that a small input still reaches every multiprocessor.
-  for (int tile = (warp * gridDim.x + blockIdx.x) * kTileRows; tile < num_rows;
-       tile += gridDim.x * kWarps * kTileRows) {
-    const int first_row = tile + team.rank();
-    int32_t old_labels[kRows];
-    UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const int row = first_row + r * WarpTeam::kSize;
-      old_labels[r] = row < num_rows ? step.shard.labels[row] : 0;
-    }
-    int32_t labels[kRows];
-    filter_rows<kColumns, kUsesGrid>(step, first_row, labels);
-    UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const int row = first_row + r * WarpTeam::kSize;
-      int32_t label = row < num_rows ? labels[r] : 0;
-      if (team.ballot(label < 0) != 0) label = settle_lanes<kColumns>(step, row, label);
-      const bool has_moved = label != old_labels[r];
-      if (has_moved) step.shard.labels[row] = label;
-      queue.push(has_moved && step.has_totals(), {row, old_labels[r], label});
-    }
+  constexpr int kTileRows = kRowsPerThread<kColumns> * WarpTeam::kSize;
+  __shared__ Change changes[kWarps][WarpTeam::kSize + kTileRows];
+  float* const shared_centers = dynamic_shared<float>(staging.shared_bytes());
+  for (int i = threadIdx.x; i < num_shared_floats; i += kThreads) {
+    shared_centers[i] = step.centers.mapped[i];
   }
-  queue.finish();
+  const float* centers = num_shared_floats > 0 ? shared_centers : step.centers.mapped;
+  const BlockSink sink(staging);
+  sink.clear();  // its barrier also covers the centres
+
+  // The shuffle tells the compiler that the loops below do not diverge.
+  const uint32_t warp = __shfl_sync(kAllLanes, threadIdx.x / WarpTeam::kSize, 0);
+  ChangeQueue queue(changes[warp]);
+  // Blocks take turns first, so that a small input still reaches every multiprocessor.
+  uint32_t tile = (warp * gridDim.x + blockIdx.x) * kTileRows;
+  for (;;) {
+    for (; queue.size() < WarpTeam::kSize && tile < static_cast<uint32_t>(step.shard.x.num_rows);
+         tile += gridDim.x * kWarps * kTileRows) {
+      filter_tile<kColumns, kUsesGrid>(step, centers, tile + WarpTeam{}.rank(), queue);
+    }
+    if (queue.size() == 0) break;
+    apply_changes<kColumns, kUsesGrid>(step, sink, queue);
+  }
   sink.flush();
 }
 
 template <int kColumns, bool kUsesGrid>
 void launch(const AssignStep& step, Queue queue) {
+  const auto kernel = assign_rows<kColumns, kUsesGrid>;
   const Staging staging = Staging::plan(step.totals.limbs);
+  const int64_t center_bytes = step.centers.count * kernels::mapped_stride(kColumns) * 4;
+  const int64_t shared_center_bytes =
+      kUsesGrid && center_bytes <= kMaxSharedCenterBytes ? center_bytes : 0;
+  if (kUsesGrid) {
+    const int64_t most =
+        kernels::ceil_div(detail::tuning().gpu_staged_limbs, 2) * 16 + kMaxSharedCenterBytes;
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
+          "reserving shared memory");
+  }
   const int64_t num_tiles =
       kernels::ceil_div(step.shard.x.num_rows, kRowsPerThread<kColumns> * WarpTeam::kSize);
-  const auto num_blocks = static_cast<int>(
+  const int64_t num_blocks =
       std::min<int64_t>(kernels::ceil_div(num_tiles, 4),
-                        kBlocksPerMultiprocessor<kColumns> * queue.num_multiprocessors));
-  assign_rows<kColumns, kUsesGrid>
-      <<<num_blocks, kThreads, staging.shared_bytes(), queue.stream>>>(step, staging);
+                        kBlocksPerMultiprocessor<kColumns> * queue.num_multiprocessors);
+  kernel<<<num_blocks, kThreads, staging.shared_bytes() + shared_center_bytes, queue.stream>>>(
+      step, staging, shared_center_bytes / 4);
 }
 
 }  // namespace

@@ -36,44 +36,65 @@ __device__ inline int chunk_length(const AssignStep& step, uint32_t chunk) {
   return min(step.centers.count - static_cast<int32_t>(chunk), kernels::kCentersPerChunk);
 }
 
-// Rows past the end repeat the last one, and the caller ignores their labels.
-template <int kColumns, int kRows>
-__device__ void map_rows(const AssignStep& step, int first_row,
-                         MappedPoint<kColumns> (&points)[kRows]) {
-  const kernels::Matrix& x = step.shard.x;
-  const int last_row = static_cast<int>(x.num_rows) - 1;
-  kernels::with_element_type(x.type, [&]<class T>(T) {
-    T values[kRows][kColumns];
-    UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const int row = min(first_row + r * WarpTeam::kSize, last_row);
-      UNROLL
-      for (int c = 0; c < kColumns; ++c) values[r][c] = x.load<T>(row, c);
-    }
+// Rows past the end become zeros, and the caller ignores their labels.
+template <class T, int kColumns, int kRows>
+__device__ void map_rows_of(const AssignStep& step, uint32_t first_row, int64_t row_stride,
+                            int64_t column_stride, MappedPoint<kColumns> (&points)[kRows]) {
+  const std::byte* first = step.shard.x.data + first_row * row_stride;
+  const int rows_left = static_cast<int>(step.shard.x.num_rows) - static_cast<int>(first_row);
+  T values[kRows][kColumns] = {};
+  UNROLL
+  for (int r = 0; r < kRows; ++r) {
     UNROLL
     for (int c = 0; c < kColumns; ++c) {
-      const double origin = __ldg(step.frame.origin + c);
-      UNROLL
-      for (int r = 0; r < kRows; ++r) points[r].values[c] = step.frame.map(values[r][c], origin);
+      const int64_t offset = r * WarpTeam::kSize * row_stride + c * column_stride;
+      if (r * WarpTeam::kSize < rows_left)
+        values[r][c] = kernels::load_element<T>(first + offset, false);
     }
+  }
+  UNROLL
+  for (int c = 0; c < kColumns; ++c) {
+    const double origin = __ldg(step.frame.origin + c);
+    UNROLL
+    for (int r = 0; r < kRows; ++r) points[r].values[c] = step.frame.map(values[r][c], origin);
+  }
+}
+
+template <int kColumns, int kRows>
+__device__ void map_rows(const AssignStep& step, uint32_t first_row,
+                         MappedPoint<kColumns> (&points)[kRows]) {
+  const kernels::Matrix& x = step.shard.x;
+  // Constant strides make each address an immediate offset.
+  if (x.type == ElementType::float32 && x.column_stride == 4 && x.row_stride == 4 * kColumns) {
+    return map_rows_of<float>(step, first_row, 4 * kColumns, 4, points);
+  }
+  kernels::with_element_type(x.type, [&]<class T>(T) {
+    map_rows_of<T>(step, first_row, x.row_stride, x.column_stride, points);
   });
 }
 
-// Every lane reads the same centre, so one load serves kRows rows in each of 32 lanes.
+// Every lane reads the same centres, so one load serves kRows rows in each of 32 lanes.
 template <int kColumns, int kRows>
 __device__ void search_all(const AssignStep& step, const MappedPoint<kColumns> (&points)[kRows],
                            int32_t (&labels)[kRows]) {
-  const auto* centers = reinterpret_cast<const MappedPoint<kColumns>*>(step.centers.mapped);
+  constexpr int kBatch = 4;
+  struct alignas(16) Batch {
+    MappedPoint<kColumns> centers[kBatch];
+  };
+  const auto* next = reinterpret_cast<const Batch*>(step.centers.mapped);
   TopTwo top[kRows];
   for (uint32_t chunk = 0; chunk < step.centers.count; chunk += kernels::kCentersPerChunk) {
     const int length = chunk_length(step, chunk);
-#pragma unroll 2
-    for (int place = 0; place < length; place += 2) {
-      const MappedPoint<kColumns> center = centers[chunk + place];
-      const MappedPoint<kColumns> next = centers[chunk + place + 1];
+#pragma unroll 1
+    for (int place = 0; place < length; place += kBatch) {
+      const Batch batch = *next++;
       UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        top[r].offer(filter_distance(points[r], center), filter_distance(points[r], next), place);
+      for (int b = 0; b < kBatch; b += 2) {
+        UNROLL
+        for (int r = 0; r < kRows; ++r) {
+          top[r].offer(filter_distance(points[r], batch.centers[b]),
+                       filter_distance(points[r], batch.centers[b + 1]), place + b);
+        }
       }
     }
     UNROLL
@@ -86,20 +107,17 @@ __device__ void search_all(const AssignStep& step, const MappedPoint<kColumns> (
   }
 }
 
-// A few unlisted rows are left for the warp to settle together. More, and all meet every centre.
+// `centers` is the mapped centres, or a copy in shared memory, which serves scattered reads faster.
 template <int kColumns, int kRows>
-__device__ void search_grid(const AssignStep& step, const MappedPoint<kColumns> (&points)[kRows],
+__device__ void search_grid(const AssignStep& step, const MappedPoint<kColumns>* centers,
+                            const MappedPoint<kColumns> (&points)[kRows],
                             int32_t (&labels)[kRows]) {
-  constexpr int kMostLanesToSettle = 12;
   const kernels::FilterBound bound(step.frame, kColumns);
-  bool has_unlisted = false;
+  kernels::CellHead heads[kRows];  // all fetched before any is used
   UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    labels[r] = search_cell(step.grid.cell_of(points[r]), points[r], step.centers.mapped, bound);
-    has_unlisted |= labels[r] == kernels::kUnlisted;
-  }
-  if (__popc(WarpTeam{}.ballot(has_unlisted)) > kMostLanesToSettle)
-    search_all(step, points, labels);
+  for (int r = 0; r < kRows; ++r) heads[r] = step.grid.head_of(points[r]);
+  UNROLL
+  for (int r = 0; r < kRows; ++r) labels[r] = step.grid.search(heads[r], points[r], centers, bound);
 }
 
 // For any number of columns: one row against a batch of centres, four columns at a time.
@@ -107,7 +125,7 @@ __device__ inline int32_t search_wide(const AssignStep& step, int row) {
   constexpr int kBatch = kernels::kCenterPadding;
   const int64_t num_columns = step.centers.num_columns;
   const int64_t quads_per_center = kernels::mapped_stride(num_columns) / 4;
-  const auto* quads = reinterpret_cast<const MappedPoint<4>*>(step.centers.mapped);
+  const MappedPoint<4>* quads = step.centers.mapped_points<4>();
   TopTwo top;
   float length = 0;
   for (uint32_t chunk = 0; chunk < step.centers.count; chunk += kernels::kCentersPerChunk) {

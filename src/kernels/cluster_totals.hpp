@@ -7,17 +7,20 @@
 
 namespace warptally::kernels {
 
-template <class Sink, int kDigits>
-HOST_DEVICE inline void add_term(Sink& sink, int64_t first_limb, const exact::Window& window,
-                                 const exact::Term<kDigits>& term) {
-  for_each_piece(term, window.origin,
-                 [&](int limb, int32_t piece) { sink.add(first_limb + limb, piece); });
+// The weight of a row when there are none.
+struct One {};
+
+template <int kDigits>
+HOST_DEVICE const exact::Term<kDigits>& operator*(const exact::Term<kDigits>& term,
+                                                  One /*weight*/) {
+  return term;
 }
 
 // A record describes a set of rows: their count, their weight, and one total for each column.
 // Without weights, the count serves as the weight.
 struct RecordLayout {
   bool is_weighted = false;
+  bool has_float32_terms = false;  // which take one digit rather than two
   exact::Window weight_window;
   exact::Window column_window;
   int64_t num_columns = 0;
@@ -35,13 +38,23 @@ struct RecordLayout {
     return {record + column_offset(column), column_window};
   }
 
+  // Calls use(Float{}, weight), with the shortest types that hold the row's values and weight.
+  template <class Use>
+  HOST_DEVICE void with_factors(const Shard& shard, int64_t row, Use use) const {
+    const auto use_with = [&](auto weight) {
+      return has_float32_terms ? use(float{}, weight) : use(double{}, weight);
+    };
+    return is_weighted ? use_with(exact::to_term(shard.weight(row))) : use_with(One{});
+  }
+
   // `direction` is 1 to add the row, and -1 to take it out.
-  template <class Sink>
-  HOST_DEVICE void count_row(Sink& sink, int64_t record, const exact::Term<2>& weight,
+  template <class Sink, class Weight>
+  HOST_DEVICE void count_row(Sink& sink, int64_t record, const Weight& weight,
                              int32_t direction) const {
-    sink.add(record, direction);
-    if (is_weighted) {
-      add_term(sink, record + weight_offset(), weight_window, direction < 0 ? -weight : weight);
+    sink.count(record, direction);
+    if constexpr (!std::is_same_v<Weight, One>) {
+      sink.add(record + weight_offset(),
+               cut(direction < 0 ? -weight : weight, weight_window.origin));
     }
   }
 };
@@ -57,29 +70,25 @@ struct ClusterTotals {
   }
 
   // Totals can be subtracted exactly, so a step touches only the rows whose label changed.
-  template <class Sink>
+  template <int kColumns = kAnyColumns, class Sink>
   HOST_DEVICE void move_row(Sink& sink, const Shard& shard, int64_t row, int32_t from,
                             int32_t to) const {
-    const exact::Term<2> weight = exact::to_term(shard.weight(row));
+    const auto point = preload<kColumns>({&shard.x, row});
     const bool leaves = from != kNoLabel;
     const int64_t source = offset(from);
     const int64_t target = offset(to);
-    layout.count_row(sink, 0, weight, 1);
-    layout.count_row(sink, target, weight, 1);
-    if (leaves) layout.count_row(sink, source, weight, -1);
-    for (int64_t column = 0; column < layout.num_columns; ++column) {
-      const int64_t first_limb = layout.column_offset(column);
-      const auto transfer = [&](int limb, int32_t piece) {
-        sink.add(target + first_limb + limb, piece);
-        if (leaves) sink.add(source + first_limb + limb, -piece);
-      };
-      const exact::Term<2> value = exact::to_term(shard.x.at(row, column));
-      if (layout.is_weighted) {
-        for_each_piece(value * weight, layout.column_window.origin, transfer);
-      } else {
-        for_each_piece(value, layout.column_window.origin, transfer);
+    layout.with_factors(shard, row, [&]<class Float>(Float, auto weight) {
+      layout.count_row(sink, 0, weight, 1);
+      layout.count_row(sink, target, weight, 1);
+      if (leaves) layout.count_row(sink, source, weight, -1);
+      if (layout.num_columns == 0) return;
+      for (int64_t column = 0; column < point.size(); ++column) {
+        const auto value = exact::to_term(static_cast<Float>(point[column]));
+        const auto pieces = cut(value * weight, layout.column_window.origin);
+        sink.add(target + layout.column_offset(column), pieces);
+        if (leaves) sink.add(source + layout.column_offset(column), -pieces);
       }
-    }
+    });
   }
 };
 
@@ -94,16 +103,14 @@ struct AddSquares {
 
   template <class Sink>
   HOST_DEVICE void operator()(int64_t row, Sink& sink) const {
-    const exact::Term<2> weight = exact::to_term(shard.weight(row));
-    layout.count_row(sink, 0, weight, 1);
-    for (int64_t column = 0; column < layout.num_columns; ++column) {
-      const exact::Term<2> value = exact::to_term(shard.x.at(row, column));
-      if (layout.is_weighted) {
-        add_term(sink, layout.column_offset(column), layout.column_window, value * value * weight);
-      } else {
-        add_term(sink, layout.column_offset(column), layout.column_window, value * value);
+    layout.with_factors(shard, row, [&]<class Float>(Float, auto weight) {
+      layout.count_row(sink, 0, weight, 1);
+      for (int64_t column = 0; column < layout.num_columns; ++column) {
+        const auto value = exact::to_term(static_cast<Float>(shard.x.at(row, column)));
+        sink.add(layout.column_offset(column),
+                 cut(value * value * weight, layout.column_window.origin));
       }
-    }
+    });
   }
 };
 

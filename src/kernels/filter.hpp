@@ -22,7 +22,7 @@ struct Frame {
   // With narrow rows, float32 holds the scale and the origin, so either way rounds v' once.
   template <class T>
   [[nodiscard]] HOST_DEVICE float map(T value, double column_origin) const {
-    using Real = std::conditional_t<kIsNarrow<T>, float, double>;
+    using Real = RealFor<T>;
     return static_cast<float>(static_cast<Real>(value) * static_cast<Real>(scale) -
                               static_cast<Real>(column_origin));
   }
@@ -56,7 +56,7 @@ class FilterBound {
 
   // `length` is the sum of the magnitudes of the mapped row.
   [[nodiscard]] HOST_DEVICE bool separates(float best, float second, float length) const {
-    const float reach = sqrtf(best) * growth_ + (length * slack_per_length_ + 0x1p-50F);
+    const float reach = root_of(best) * growth_ + (length * slack_per_length_ + 0x1p-50F);
     return second > reach * reach;
   }
 
@@ -70,6 +70,16 @@ class FilterBound {
   }
 
  private:
+  // On a GPU this is off by at most 2^-22, and flushes subnormals. The bound has room for both.
+  HOST_DEVICE static float root_of(float value) {
+#ifdef __CUDA_ARCH__
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+#else
+    return sqrtf(value);
+#endif
+  }
+
   float growth_;
   float slack_per_length_;
 };
@@ -78,6 +88,18 @@ class FilterBound {
 HOST_DEVICE constexpr int64_t mapped_stride(int64_t num_columns) {
   return num_columns <= 2 ? num_columns : 4 * ceil_div(num_columns, 4);
 }
+
+template <int kColumns>
+struct alignas(4 * lesser<int64_t>(mapped_stride(kColumns), 4)) MappedPoint {
+  float values[mapped_stride(kColumns)];
+
+  [[nodiscard]] HOST_DEVICE float length() const {
+    float sum = fabsf(values[0]);
+    UNROLL
+    for (int column = 1; column < kColumns; ++column) sum += fabsf(values[column]);
+    return sum;
+  }
+};
 
 // Kernels take centres a few at a time, so more follow at infinity, up to a multiple of this.
 constexpr int32_t kCenterPadding = 16;
@@ -96,24 +118,17 @@ struct Centers {
     return values + center * num_columns;
   }
 
+  template <int kColumns>
+  [[nodiscard]] HOST_DEVICE const MappedPoint<kColumns>* mapped_points() const {
+    return reinterpret_cast<const MappedPoint<kColumns>*>(mapped);
+  }
+
   HOST_DEVICE void set(int64_t center, int64_t column, double value, bool repeats,
                        const Frame& frame) const {
     (*this)[center][column] = value;
     mapped[center * mapped_stride(num_columns) + column] =
         repeats ? std::numeric_limits<float>::infinity() : frame.map(value, frame.origin[column]);
     if (column == 0) is_repeat[center] = repeats ? 1 : 0;
-  }
-};
-
-template <int kColumns>
-struct alignas(4 * lesser<int64_t>(mapped_stride(kColumns), 4)) MappedPoint {
-  float values[mapped_stride(kColumns)];
-
-  [[nodiscard]] HOST_DEVICE float length() const {
-    float sum = fabsf(values[0]);
-    UNROLL
-    for (int column = 1; column < kColumns; ++column) sum += fabsf(values[column]);
-    return sum;
   }
 };
 

@@ -21,8 +21,11 @@ struct alignas(16) Shortlist {
   uint16_t count;  // zero if they did not fit
   uint16_t centers[kCapacity];
 };
-using FineCell = Shortlist<15>;
+using FineCell = Shortlist<31>;
 using CoarseCell = Shortlist<255>;
+// The start of a fine cell: one vector load, and the whole of most lists.
+constexpr int kHeadCenters = 7;
+using CellHead = Shortlist<kHeadCenters>;
 
 struct GridAxis {
   float low;  // in the filter's frame
@@ -57,30 +60,48 @@ struct Grid {
     }
     return fine_cells + index;
   }
-};
 
-// The filter, on one cell's list.
-template <int kColumns>
-HOST_DEVICE inline int32_t search_cell(const FineCell* place, const MappedPoint<kColumns>& point,
-                                       const float* mapped_centers, const FilterBound& bound) {
-  if (place == nullptr) return kUnlisted;
-  const FineCell cell = *place;
-  if (cell.count <= 1) return cell.count == 1 ? cell.centers[0] : kUnlisted;
-  float best = std::numeric_limits<float>::infinity();
-  float second = best;
-  int32_t label = kInDoubt;
-  UNROLL
-  for (int i = 0; i < static_cast<int>(sizeof(cell.centers) / sizeof(uint16_t)); ++i) {
-    if (i == cell.count) break;
-    const int32_t center = cell.centers[i];
-    const float distance = filter_distance(
-        point, reinterpret_cast<const MappedPoint<kColumns>*>(mapped_centers)[center]);
-    label = distance < best ? center : label;
-    second = lesser(second, greater(best, distance));
-    best = lesser(best, distance);
+  template <int kColumns>
+  [[nodiscard]] HOST_DEVICE CellHead head_of(const MappedPoint<kColumns>& point) const {
+    CellHead head{};
+    if (const FineCell* cell = cell_of(point)) {
+#ifdef __CUDA_ARCH__
+      head = bit_cast<CellHead>(__ldg(reinterpret_cast<const uint4*>(cell)));
+#else
+      std::memcpy(&head, cell, sizeof(head));
+#endif
+    }
+    return head;
   }
-  return bound.separates(best, second, point.length()) ? label : kInDoubt;
-}
+
+  // The filter, on the list that starts with `head`.
+  template <int kColumns>
+  [[nodiscard]] HOST_DEVICE int32_t search(const CellHead& head, const MappedPoint<kColumns>& point,
+                                           const MappedPoint<kColumns>* centers,
+                                           const FilterBound& bound) const {
+    if (head.count <= 1) return head.count == 1 ? head.centers[0] : kUnlisted;
+    float best = std::numeric_limits<float>::infinity();
+    float second = best;
+    int32_t label = kInDoubt;
+    const auto offer = [&](int32_t center) {
+      const MappedPoint<kColumns> mapped = centers[center];
+      const float distance = filter_distance(point, mapped);
+      label = distance < best ? center : label;
+      second = lesser(second, greater(best, distance));
+      best = lesser(best, distance);
+    };
+    UNROLL
+    for (int i = 0; i < kHeadCenters; ++i) {
+      if (i == head.count) break;
+      offer(head.centers[i]);
+    }
+    if (head.count > kHeadCenters) {
+      const FineCell* cell = cell_of(point);
+      for (int i = kHeadCenters; i < head.count; ++i) offer(cell->centers[i]);
+    }
+    return bound.separates(best, second, point.length()) ? label : kInDoubt;
+  }
+};
 
 // Lists the candidates that a pivot, the one nearest the box's middle, does not beat all over the
 // box. The difference of two squared distances is linear, so a rival does best at the corner on its

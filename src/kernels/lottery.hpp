@@ -25,7 +25,7 @@ inline double lowest_ticket_in(int bin) {
 }
 
 HOST_DEVICE inline double uniform_draw(uint64_t key, int64_t counter) {
-  const uint64_t bits = scramble(key ^ scramble(static_cast<uint64_t>(counter)));
+  const uint64_t bits = scramble(key + static_cast<uint64_t>(counter) * kGoldenRatio);
   return static_cast<double>(static_cast<int64_t>(bits >> 11) + 1) * 0x1p-53;
 }
 
@@ -81,7 +81,7 @@ struct CountTickets : Lottery {
       if (entered.masses[draw] == 0) continue;
       const uint64_t bin =
           (bit_cast<uint64_t>(entered.ticket(draw)) >> kTicketBinShift) - kFirstTicketBin;
-      sink.add(int64_t{draw} * kTicketBins + static_cast<int64_t>(bin), 1);
+      sink.count(int64_t{draw} * kTicketBins + static_cast<int64_t>(bin), 1);
     }
   }
 };

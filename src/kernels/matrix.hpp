@@ -45,6 +45,9 @@ HOST_DEVICE inline auto with_element_type(ElementType type, Function function) {
 template <class T>
 constexpr bool kIsNarrow = sizeof(T) == 1 || (sizeof(T) <= 4 && !std::is_integral_v<T>);
 
+template <class T>
+using RealFor = std::conditional_t<kIsNarrow<T>, float, double>;
+
 inline bool is_narrow(ElementType type) {
   return with_element_type(type, []<class T>(T) { return kIsNarrow<T>; });
 }

@@ -5,7 +5,9 @@
 //
 //   (item)        items are independent
 //   (item, team)  a warp shares each item on a GPU, and one thread takes it on a CPU
-//   (item, sink)  items add pieces into the task's `limbs` with sink.add(limb, piece)
+//   (item, sink)  items add into the task's `limbs`, with sink.add(first limb of a total, pieces),
+//   or
+//                 sink.count(limb, 1 or -1) for a limb that is only counted in
 #pragma once
 
 #include <bit>
@@ -16,6 +18,12 @@
 
 #define HOST_DEVICE WARPTALLY_HOST_DEVICE
 #define UNROLL WARPTALLY_UNROLL
+// Keeps several loads in flight in a GPU loop of unknown length.
+#ifdef __CUDA_ARCH__
+#define UNROLL_BY_8 _Pragma("unroll 8")
+#else
+#define UNROLL_BY_8
+#endif
 // Keeps a rare path's registers and code out of the hot loop that calls it.
 #define OUT_OF_LINE __attribute__((noinline))
 
@@ -36,9 +44,11 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 HOST_DEVICE constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-// SplitMix64's finaliser: a hash, and a counter-based random generator.
+constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+
+// SplitMix64's output function: a hash, and on multiples of kGoldenRatio a random generator.
 HOST_DEVICE constexpr uint64_t scramble(uint64_t word) {
-  word += 0x9e3779b97f4a7c15;
+  word += kGoldenRatio;
   word = (word ^ (word >> 30)) * 0xbf58476d1ce4e5b9;
   word = (word ^ (word >> 27)) * 0x94d049bb133111eb;
   return word ^ (word >> 31);

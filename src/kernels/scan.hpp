@@ -33,8 +33,44 @@ HOST_DEVICE bool float64_holds(T value) {
   }
 }
 
+// What one thread has seen, kept as integers so that NaNs are in order too and nothing branches.
+template <class T>
+class Extremes {
+ public:
+  HOST_DEVICE Extremes& include(T element) {
+    const auto bits = bit_cast<Bits>(static_cast<Real>(element));
+    const Bits magnitude = bits & (kSignBit - 1);
+    greatest_bits_ = greater(greatest_bits_, bits);
+    largest_ = greater(largest_, magnitude);
+    smallest_negated_ = greater<Bits>(smallest_negated_, 0 - magnitude);
+    all_held_ &= float64_holds(element);
+    return *this;
+  }
+
+  [[nodiscard]] HOST_DEVICE bool has_bad(bool refuses_negatives) const {
+    return largest_ >= exact::Format<Real>::kInfinity || !all_held_ ||
+           (refuses_negatives && greatest_bits_ > kSignBit);
+  }
+
+  HOST_DEVICE void widen_into(ScanResult& result) const {
+    const auto widened = [](Bits bits) { return bit_cast<uint64_t>(double{bit_cast<Real>(bits)}); };
+    result.largest_bits = widened(largest_);
+    result.smallest_bits_negated = 0 - widened(0 - smallest_negated_);
+  }
+
+ private:
+  using Real = RealFor<T>;
+  using Bits = exact::Format<Real>::Bits;
+  static constexpr Bits kSignBit = exact::Format<Real>::kSignBit;
+
+  Bits greatest_bits_ = 0;
+  Bits largest_ = 0;
+  Bits smallest_negated_ = 0;
+  bool all_held_ = true;
+};
+
 struct Scan {
-  static constexpr int64_t kElementsPerItem = 2048;
+  static constexpr int64_t kElementsPerItem = 1024;
 
   Matrix matrix;
   bool refuses_negatives;
@@ -50,16 +86,28 @@ struct Scan {
 
   template <class Team>
   HOST_DEVICE void operator()(int64_t item, Team team) const {
-    const int64_t begin = item * rows_per_item();
-    const int64_t end = lesser(begin + rows_per_item(), matrix.num_rows);
+    const int64_t first = item * rows_per_item();
+    const auto length = static_cast<int>(lesser(rows_per_item(), matrix.num_rows - first));
     ScanResult found{};
     with_element_type(matrix.type, [&]<class T>(T) {
-      for (int64_t column = 0; column < matrix.num_columns; ++column) {
-        UNROLL
-        for (int64_t row = begin + team.rank(); row < end; row += Team::kSize) {
-          note(matrix.load<T>(row, column), row, column, found);
+      const auto for_each_element = [&](auto visit) {
+        for (int64_t column = 0; column < matrix.num_columns; ++column) {
+          UNROLL_BY_8
+          for (int i = team.rank(); i < length; i += Team::kSize) {
+            visit(matrix.load<T>(first + i, column), (first + i) * matrix.num_columns + column);
+          }
         }
-      }
+      };
+      Extremes<T> extremes;
+      for_each_element([&](T element, int64_t) { extremes.include(element); });
+      extremes.widen_into(found);
+      if (!extremes.has_bad(refuses_negatives)) return;
+      for_each_element([&](T element, int64_t position) {
+        if (Extremes<T>{}.include(element).has_bad(refuses_negatives)) {
+          found.first_bad_inverted =
+              greater(found.first_bad_inverted, ~static_cast<uint64_t>(position));
+        }
+      });
     });
     publish(team, found.largest_bits, result->largest_bits);
     publish(team, found.smallest_bits_negated, result->smallest_bits_negated);
@@ -67,22 +115,9 @@ struct Scan {
   }
 
  private:
-  template <class T>
-  HOST_DEVICE void note(T element, int64_t row, int64_t column, ScanResult& found) const {
-    using Double = exact::Format<double>;
-    const auto bits = bit_cast<uint64_t>(static_cast<double>(element));
-    const uint64_t magnitude = bits & ~Double::kSignBit;
-    found.largest_bits = greater(found.largest_bits, magnitude);
-    found.smallest_bits_negated = greater(found.smallest_bits_negated, 0 - magnitude);
-    if (magnitude >= Double::kInfinity || (refuses_negatives && bits > Double::kSignBit) ||
-        !float64_holds(element)) [[unlikely]] {
-      const auto position = static_cast<uint64_t>(row * matrix.num_columns + column);
-      found.first_bad_inverted = greater(found.first_bad_inverted, ~position);
-    }
-  }
-
   template <class Team>
   HOST_DEVICE static void publish(Team team, uint64_t value, uint64_t& greatest) {
+    if (team.ballot(value > atomic_read(greatest)) == 0) return;
     const uint64_t teams_greatest = ~team.min(~value);
     if (team.rank() == 0) atomic_raise(greatest, teams_greatest);
   }

@@ -17,25 +17,27 @@ struct UpdateCenters {
   Centers current;
   Centers next;
   Frame frame;
-  bool rounds_to_float32;
+
   exact::Total total_weight;
   double tolerance;
   Gate gate;
   StepReport* report;
 
-  [[nodiscard]] HOST_DEVICE int64_t size() const { return current.count * current.num_columns + 1; }
-  [[nodiscard]] static int64_t nanoseconds_per_item() { return 200; }
+  // The report gets a warp to itself, rather than holding up a centre's.
+  [[nodiscard]] HOST_DEVICE int64_t size() const { return 32 * ceil_div(num_values(), 32) + 1; }
+  [[nodiscard]] static int64_t nanoseconds_per_item() { return 50; }
 
   HOST_DEVICE void operator()(int64_t item) const {
     if (gate.is_closed()) return;
-    if (item == size() - 1) {
-      report_moves();
-    } else {
-      update(item / current.num_columns, item % current.num_columns);
-    }
+    if (item == size() - 1) report_moves();
+    if (item < num_values()) update(item / current.num_columns, item % current.num_columns);
   }
 
  private:
+  [[nodiscard]] HOST_DEVICE int64_t num_values() const {
+    return current.count * current.num_columns;
+  }
+
   HOST_DEVICE void update(int64_t cluster, int64_t column) const {
     const int64_t* record = totals.limbs.data + totals.offset(cluster);
     const exact::Total weight = totals.layout.weight(record);
@@ -44,7 +46,8 @@ struct UpdateCenters {
       if (column == 0) atomic_add(report->num_empty_clusters, 1U);
     } else {
       const exact::Unrounded mean = divide(totals.layout.column(record, column), weight);
-      value = rounds_to_float32 ? exact::round_to<float>(mean) : exact::round_to<double>(mean);
+      value = totals.layout.has_float32_terms ? exact::round_to<float>(mean)
+                                              : exact::round_to<double>(mean);
     }
     next.set(cluster, column, value, false, frame);
   }

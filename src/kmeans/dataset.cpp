@@ -16,17 +16,23 @@ Dataset::Dataset(Backend& backend, const kernels::Shard& all_rows,
 }
 
 kernels::RecordLayout Dataset::record_layout(int power) const {
-  const auto range_of = [](const kernels::ScanResult& scan) {
-    return exact::TermRange::of(scan.smallest_nonzero(), scan.largest());
+  const auto range_of = [](const kernels::ScanResult& scan, bool as_float32) {
+    using exact::TermRange;
+    return as_float32 ? TermRange::of(static_cast<float>(scan.smallest_nonzero()),
+                                      static_cast<float>(scan.largest()))
+                      : TermRange::of(scan.smallest_nonzero(), scan.largest());
   };
   kernels::RecordLayout layout;
+  layout.has_float32_terms = has_narrow_rows();
   exact::TermRange terms{0, 0, 0};
   if (is_weighted()) {
-    terms = range_of(weight_scan_);
+    terms = range_of(weight_scan_, false);
     layout.is_weighted = true;
     layout.weight_window = terms.window();
   }
-  for (int factor = 0; factor < power; ++factor) terms = terms * range_of(row_scan_);
+  for (int factor = 0; factor < power; ++factor) {
+    terms = terms * range_of(row_scan_, layout.has_float32_terms);
+  }
   layout.column_window = terms.window();
   layout.num_columns = power > 0 ? num_columns() : 0;
   return layout;

@@ -73,9 +73,9 @@ Clusters Lloyd::run(std::span<const double> start) const {
 void Lloyd::update(const TotalsBuffer& totals, const CenterBuffer& current,
                    const CenterBuffer& next, kernels::Gate gate,
                    kernels::StepReport* report) const {
-  data_.backend().run(kernels::UpdateCenters{
-      totals.view(), current.view(), next.view(), labeller_.frame(), data_.has_narrow_rows(),
-      squares_layout_.weight(squares_.data()), options_.tol, gate, report});
+  data_.backend().run(
+      kernels::UpdateCenters{totals.view(), current.view(), next.view(), labeller_.frame(),
+                             squares_layout_.weight(squares_.data()), options_.tol, gate, report});
 }
 
 // Over a cluster, the sum of w (x - c)^2 is that of w x^2, less 2 c sum(w x), plus c^2 sum(w). In

@@ -84,7 +84,12 @@ void Checks::output(std::string_view argument, const OutputView& output, Element
 kernels::ScanResult Checks::values(std::string_view argument, Backend& backend,
                                    const kernels::Matrix& matrix, bool refuses_negatives) const {
   const auto found = Buffer<kernels::ScanResult>::filled(backend, 1, 0);
-  backend.run(kernels::Scan{matrix, refuses_negatives, found.data()});
+  // As one long column, a dense matrix is read in order, and its positions are the same.
+  const kernels::Matrix scanned =
+      matrix.is_dense() ? kernels::Matrix::dense(matrix.data, matrix.type,
+                                                 matrix.num_rows * matrix.num_columns, 1)
+                        : matrix;
+  backend.run(kernels::Scan{scanned, refuses_negatives, found.data()});
   const kernels::ScanResult scan = found.read()[0];
   if (!scan.found_bad()) return scan;
 

@@ -71,9 +71,10 @@ TEST(Total, StaysInItsWindowAndHoldsTheStatedNumberOfTerms) {
     const exact::Window window = (range * range).window();
     std::vector<int64_t> limbs(window.num_limbs);
     const auto term = to_term(a) * to_term(i % 2 == 0 ? a : -b);
-    for_each_piece(term, window.origin, [&](int limb, int32_t piece) {
-      limbs.at(limb) += piece * exact::kMaxTermsPerTotal;
-    });
+    const auto pieces = cut(term, window.origin);
+    for (size_t j = 0; j < std::size(pieces.values); ++j) {
+      limbs.at(pieces.first_limb + j) += pieces.values[j] * exact::kMaxTermsPerTotal;
+    }
     Accumulator<2> difference;
     difference.add(exact::Total{limbs.data(), window});
     difference.add(term * to_term(-exact::kMaxTermsPerTotal, 0));

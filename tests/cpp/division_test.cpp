@@ -14,8 +14,8 @@ class WideTotal {
  public:
   template <int kDigits>
   WideTotal& operator+=(const exact::Term<kDigits>& term) {
-    for_each_piece(term, kWindow.origin,
-                   [&](int limb, int32_t piece) { limbs_.at(limb) += piece; });
+    const auto pieces = cut(term, kWindow.origin);
+    for (int i = 0; i <= kDigits; ++i) limbs_.at(pieces.first_limb + i) += pieces.values[i];
     return *this;
   }
   [[nodiscard]] exact::Total view() const { return {limbs_.data(), kWindow}; }
@@ -64,6 +64,23 @@ TEST(Division, TiesAndNearTiesOfLongTotals) {
     ASSERT_EQ(mean(), high);
     numerator += -twice(least);
     ASSERT_EQ(mean(), low);
+  }
+}
+
+TEST(Division, TheShortWayAgreesWithTheLong) {
+  Random random;
+  const auto any_width = [&] {
+    return static_cast<int64_t>(random.bits()) >> (random.bits() % 64);
+  };
+  for (int i = 0; i < 200'000; ++i) {
+    const int64_t count = 1 + std::abs(any_width() / 256) % (i % 2 == 0 ? 9 : INT64_MAX);
+    std::vector<int64_t> limbs(1 + i % 4);
+    for (int64_t& limb : limbs) limb = i % 3 == 0 ? any_width() / count * count : any_width();
+    const exact::Total above{limbs.data(), {i % 2300 - 1250, static_cast<int>(limbs.size())}};
+    const exact::Total below{&count, {}};
+    const exact::Unrounded expected = exact::detail::divide_long(above, below);
+    ASSERT_EQ(bits_of(round_to<double>(divide(above, below))), bits_of(round_to<double>(expected)));
+    ASSERT_EQ(bits_of(round_to<float>(divide(above, below))), bits_of(round_to<float>(expected)));
   }
 }
 

@@ -58,7 +58,7 @@ def strategy(request, tuning):
     elif request.param == "small shards":
         tuning.shard_rows, tuning.spare_far_rows = 13, 0
     elif request.param == "no staging":
-        tuning.cpu_staged_limbs = tuning.gpu_staged_limbs = 3
+        tuning.cpu_staged_limbs = tuning.gpu_staged_limbs = 4
     elif request.param != "default":
         tuning.vector_target = request.param
     return request.param

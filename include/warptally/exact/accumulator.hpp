@@ -18,7 +18,9 @@ class Accumulator {
 
   template <int kDigits>
   WARPTALLY_HOST_DEVICE void add(const Term<kDigits>& term) {
-    for_each_piece(term, kOrigin, [this](int limb, int32_t piece) { add_piece(limb, piece); });
+    const Pieces<kDigits + 1> pieces = cut(term, kOrigin);
+    WARPTALLY_UNROLL
+    for (int i = 0; i <= kDigits; ++i) add_piece(pieces.first_limb + i, pieces.values[i]);
   }
 
   WARPTALLY_HOST_DEVICE void add(const Total& total) {

@@ -29,15 +29,21 @@ WARPTALLY_HOST_DEVICE Term<kDigits> make_term(uint64_t magnitude, int exponent, 
   return term;
 }
 
+template <class Float>
+constexpr int kDigitsOf = Format<Float>::kFractionBits / kDigitBits + 1;
+
 // Requires a finite value. Reads only its bits, so flush-to-zero has no effect.
-WARPTALLY_HOST_DEVICE inline Term<2> to_term(double value) {
-  using Double = Format<double>;
-  constexpr uint64_t kHiddenBit = uint64_t{1} << Double::kFractionBits;
-  const auto bits = bit_cast<uint64_t>(value);
-  const int biased = static_cast<int>((bits & ~Double::kSignBit) >> Double::kFractionBits);
-  const uint64_t significand = (bits & (kHiddenBit - 1)) | (biased != 0 ? kHiddenBit : 0);
-  const int exponent = greater(biased, 1) - Double::kMaxExponent - Double::kFractionBits;
-  return make_term<2>(significand, exponent, (bits & Double::kSignBit) != 0);
+template <class Float>
+WARPTALLY_HOST_DEVICE Term<kDigitsOf<Float>> to_term(Float value) {
+  using F = Format<Float>;
+  using Bits = typename F::Bits;
+  constexpr auto kSignBit = static_cast<Bits>(F::kSignBit);
+  constexpr auto kHiddenBit = static_cast<Bits>(Bits{1} << F::kFractionBits);
+  const auto bits = bit_cast<Bits>(value);
+  const auto biased = static_cast<int>((bits & (kSignBit - 1)) >> F::kFractionBits);
+  const Bits significand = (bits & (kHiddenBit - 1)) | (biased != 0 ? kHiddenBit : 0);
+  const int exponent = greater(biased, 1) - F::kMaxExponent - F::kFractionBits;
+  return make_term<kDigitsOf<Float>>(significand, exponent, bits >= kSignBit);
 }
 
 // value * 2^exponent
@@ -76,28 +82,37 @@ WARPTALLY_HOST_DEVICE Term<kLeft + kRight> operator*(const Term<kLeft>& a, const
   return product;
 }
 
-// Cuts `term` along a grid of limbs in which limb i is worth 2^(origin + 28 i), and calls
-// add(limb, piece) for kDigits + 1 limbs in a row, with |piece| < 2^28. Zero makes no call.
-// Requires term.exponent >= origin for any other term.
-template <int kDigits, class Add>
-WARPTALLY_HOST_DEVICE inline void for_each_piece(const Term<kDigits>& term, int origin, Add add) {
-  uint32_t any_digit = 0;
-  WARPTALLY_UNROLL
-  for (const uint32_t digit : term.digits) any_digit |= digit;
-  if (any_digit == 0) return;
+// What a term adds to a few limbs in a row. Each piece is under 2^28 in magnitude.
+template <int kCount>
+struct Pieces {
+  int first_limb;
+  int32_t values[kCount];
 
-  const auto offset = static_cast<uint32_t>(term.exponent - origin);
-  const auto first_limb = static_cast<int>(offset / kDigitBits);
+  WARPTALLY_HOST_DEVICE Pieces operator-() const {
+    Pieces negated = *this;
+    WARPTALLY_UNROLL
+    for (int32_t& value : negated.values) value = -value;
+    return negated;
+  }
+};
+
+// Cuts `term` along limbs of which the i-th is worth 2^(origin + 28 i). Requires
+// term.exponent >= origin, unless the term is zero.
+template <int kDigits>
+WARPTALLY_HOST_DEVICE Pieces<kDigits + 1> cut(const Term<kDigits>& term, int origin) {
+  const auto offset = static_cast<uint32_t>(greater(term.exponent - origin, 0));
   const uint32_t shift = offset % kDigitBits;
   const int32_t sign = term.negative ? -1 : 1;
+  Pieces<kDigits + 1> pieces{static_cast<int>(offset / kDigitBits), {}};
   uint32_t spilled = 0;
   WARPTALLY_UNROLL
   for (int i = 0; i < kDigits; ++i) {
-    const uint32_t piece = ((term.digits[i] << shift) & kDigitMask) | spilled;
-    add(first_limb + i, sign * static_cast<int32_t>(piece));
+    pieces.values[i] =
+        sign * static_cast<int32_t>(((term.digits[i] << shift) & kDigitMask) | spilled);
     spilled = term.digits[i] >> (kDigitBits - shift);
   }
-  add(first_limb + kDigits, sign * static_cast<int32_t>(spilled));
+  pieces.values[kDigits] = sign * static_cast<int32_t>(spilled);
+  return pieces;
 }
 
 }  // namespace warptally::exact

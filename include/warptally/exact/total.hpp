@@ -25,9 +25,10 @@ struct TermRange {
   int highest_exponent;
   int num_digits;
 
-  // For float64 values that are zero, or from `smallest` to `largest` in magnitude.
-  WARPTALLY_HOST_DEVICE static TermRange of(double smallest, double largest) {
-    return {to_term(smallest).exponent, to_term(largest).exponent, 2};
+  // For values that are zero, or from `smallest` to `largest` in magnitude.
+  template <class Float>
+  WARPTALLY_HOST_DEVICE static TermRange of(Float smallest, Float largest) {
+    return {to_term(smallest).exponent, to_term(largest).exponent, kDigitsOf<Float>};
   }
 
   WARPTALLY_HOST_DEVICE TermRange operator*(const TermRange& other) const {
