@@ -12,6 +12,7 @@ add_library(warptally_objects OBJECT
   kmeans/lloyd.cpp
   kmeans/outline.cpp
   kmeans/restarts.cpp
+  kmeans/sample_forest.cpp
   kmeans/seeding.cpp
   ops/call.cpp
   ops/checks.cpp

@@ -36,6 +36,21 @@ struct Leaf {
   int64_t num_columns;
 };
 
+struct LeafSummary {
+  double mass;  // the sum of weight * distance
+  double greatest_distance;
+};
+
+// Bounding boxes, laid out like panels, each with the greatest distance of a row inside it.
+constexpr int kBoxesPerBlock = 32;
+
+struct Boxes {
+  const double* lows;
+  const double* highs;
+  const double* reaches;
+  int64_t num_columns;
+};
+
 struct VectorKernels {
   const char* target;
 
@@ -43,11 +58,13 @@ struct VectorKernels {
   // from the shard's label, and returns how many there are.
   int (*filter_tile)(const kernels::AssignStep& step, int64_t first_row, int num_rows, Tile& tile);
 
-  // Both give the same bits on every target.
-  // How much a centre at `point` would lower the leaf's sum of weight * distance.
+  // The rest give the same bits on every target.
+  // How much a centre at `point` would lower the leaf's mass.
   double (*gain_from)(const Leaf& leaf, const double* point);
   // Lowers the leaf's distances for a centre at `point`.
-  void (*add_center)(const Leaf& leaf, const double* point);
+  LeafSummary (*add_center)(const Leaf& leaf, const double* point);
+  // Bit i is set if box i is nearer to `point` than its reach.
+  uint32_t (*boxes_reached)(const Boxes& boxes, const double* point);
 };
 
 // The targets that this CPU can run, best first.

@@ -12,7 +12,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "cpu/seeding_leaf.inc"
 
 [[maybe_unused]] VectorKernels kernel_table() {
-  return {hwy::TargetName(HWY_TARGET), filter_tile, gain_from, add_center};
+  return {hwy::TargetName(HWY_TARGET), filter_tile, gain_from, add_center, boxes_reached};
 }
 
 }  // namespace

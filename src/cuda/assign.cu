@@ -74,11 +74,10 @@ __device__ OUT_OF_LINE int32_t settle_lanes(const AssignStep& step, uint32_t row
   if (label < 0 && (are_many || (kUsesGrid && label == kernels::kInDoubt))) {
     label = step.settle<kColumns>(kernels::SoloTeam{}, row);
   }
-  for (uint32_t lanes = team.ballot(label < 0); lanes != 0; lanes &= lanes - 1) {
-    const int lane = __ffs(static_cast<int>(lanes)) - 1;
+  kernels::for_each_bit(team.ballot(label < 0), [&](int lane) {
     const int32_t settled = step.settle<kColumns>(team, __shfl_sync(kAllLanes, row, lane));
     if (team.rank() == lane) label = settled;
-  }
+  });
   return label;
 }
 

@@ -22,7 +22,7 @@ struct alignas(16) Shortlist {
   uint16_t centers[kCapacity];
 };
 using FineCell = Shortlist<31>;
-using CoarseCell = Shortlist<255>;
+using CoarseCell = Shortlist<1023>;
 // The start of a fine cell: one vector load, and the whole of most lists.
 constexpr int kHeadCenters = 7;
 using CellHead = Shortlist<kHeadCenters>;

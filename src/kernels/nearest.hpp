@@ -25,9 +25,7 @@ HOST_DEVICE void for_each_passing(Team team, Candidates candidates, const Center
     const int64_t mine = first + team.rank();
     const bool vote = mine < candidates.count && passes(centers[candidates[mine]]) &&
                       centers.is_repeat[candidates[mine]] == 0;
-    for (uint32_t votes = team.ballot(vote); votes != 0; votes &= votes - 1) {
-      visit(candidates[first + exact::bit_width(votes & (0 - votes)) - 1]);
-    }
+    for_each_bit(team.ballot(vote), [&](int rank) { visit(candidates[first + rank]); });
   }
 }
 

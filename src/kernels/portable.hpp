@@ -44,6 +44,13 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 HOST_DEVICE constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+// Calls visit(i) for each set bit i, from the lowest.
+CALLS_EITHER_SIDE
+template <class Visit>
+HOST_DEVICE void for_each_bit(uint64_t bits, Visit visit) {
+  for (; bits != 0; bits &= bits - 1) visit(exact::bit_width(bits & (0 - bits)) - 1);
+}
+
 constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
 
 // SplitMix64's output function: a hash, and on multiples of kGoldenRatio a random generator.

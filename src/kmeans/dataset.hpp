@@ -8,6 +8,11 @@
 
 namespace warptally::detail {
 
+// i * size / count, which could overflow if written so. Requires i <= count < 2^31.
+constexpr int64_t start_of_run(int64_t i, int64_t size, int64_t count) {
+  return i * (size / count) + i * (size % count) / count;
+}
+
 // Rows copied to the host.
 struct HostRows {
   int64_t num_columns = 0;

@@ -12,12 +12,13 @@ namespace {
 constexpr int64_t kFrameSampleRows = 48;
 constexpr int64_t kGridSampleRows = 768;
 
-// One row from each of `count` equal runs, at a place that no regular pattern can line up with.
+// One row from each of `count` near-equal runs, at a place that no regular pattern lines up with.
 std::vector<int64_t> scattered_rows(int64_t num_rows, int64_t count) {
-  std::vector<int64_t> rows(std::min(count, num_rows));
-  const int64_t run = num_rows / std::ssize(rows);
-  for (int64_t i = 0; i < std::ssize(rows); ++i) {
-    rows[i] = i * num_rows / std::ssize(rows) + static_cast<int64_t>(kernels::scramble(i) % run);
+  count = std::min(count, num_rows);
+  std::vector<int64_t> rows(count);
+  for (int64_t i = 0; i < count; ++i) {
+    rows[i] = start_of_run(i, num_rows, count) +
+              static_cast<int64_t>(kernels::scramble(i) % (num_rows / count));
   }
   return rows;
 }
@@ -80,6 +81,14 @@ CenterBuffer::CenterBuffer(const Labeller& labeller, std::span<const double> val
       storage_(labeller.data().backend(),
                num_mapped_ / 2 + num_values_ + kernels::ceil_div(labeller.num_centers(), 8)) {
   write(values);
+}
+
+CenterBuffer::CenterBuffer(const CenterBuffer& other)
+    : labeller_(other.labeller_),
+      num_mapped_(other.num_mapped_),
+      num_values_(other.num_values_),
+      storage_(labeller_.data().backend(), other.storage_.size()) {
+  labeller_.data().backend().copy(storage_.data(), other.storage_.data(), storage_.bytes());
 }
 
 kernels::Centers CenterBuffer::laid_over(double* block) const {

@@ -47,6 +47,7 @@ class Labeller {
 class CenterBuffer {
  public:
   CenterBuffer(const Labeller& labeller, std::span<const double> values);
+  CenterBuffer(const CenterBuffer& other);
 
   [[nodiscard]] kernels::Centers view() const { return laid_over(storage_.data()); }
   void write(std::span<const double> values);

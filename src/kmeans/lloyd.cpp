@@ -1,7 +1,6 @@
 #include "kmeans/lloyd.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "kmeans/empty_clusters.hpp"
 
@@ -28,8 +27,10 @@ Lloyd::Lloyd(const Labeller& labeller, const KMeansOptions& options)
 }
 
 Clusters Lloyd::run(std::span<const double> start) const {
-  // Step i assigns to centers[i % 2], and writes the other.
-  std::array<CenterBuffer, 2> centers{{{labeller_, start}, {labeller_, start}}};
+  // Each step assigns to one set of centres, and writes the other.
+  CenterBuffer even(labeller_, start);
+  CenterBuffer odd(even);
+  const auto centers = [&](int64_t step) -> CenterBuffer& { return step % 2 == 0 ? even : odd; };
   const TotalsBuffer totals(data_.backend(), data_.record_layout(1), labeller_.num_centers());
   Buffer<kernels::StepReport> reports(data_.backend(), kLongestBurst);
   data_.clear_labels();
@@ -41,16 +42,16 @@ Clusters Lloyd::run(std::span<const double> start) const {
         options_.callback ? 1 : 1 + std::min(burst - 1, options_.max_iter - first);
     reports.fill(0);
     for (int64_t i = 0; i < length; ++i) {
-      const CenterBuffer& current = centers[(first + i) % 2];
+      const CenterBuffer& current = centers(first + i);
       const kernels::Gate gate{i > 0 ? reports.data() + i - 1 : nullptr};
       labeller_.assign(current.view(), totals.view(), gate);
-      update(totals, current, centers[(first + i + 1) % 2], gate, reports.data() + i);
+      update(totals, current, centers(first + i + 1), gate, reports.data() + i);
     }
 
     for (const kernels::StepReport& report : reports.read(length)) {
       if (!report.has_run) break;
       const int64_t step = std::ssize(result.moved);
-      const CenterBuffer& current = centers[step % 2];
+      const CenterBuffer& current = centers(step);
       const bool has_empty = report.num_empty_clusters != 0;
       result.moved.push_back(report.moved);
       result.converged =
@@ -61,7 +62,7 @@ Clusters Lloyd::run(std::span<const double> start) const {
         return result;
       }
       if (has_empty) {
-        CenterBuffer& next = centers[(step + 1) % 2];
+        CenterBuffer& next = centers(step + 1);
         update(serve_empty_clusters(data_, current, totals), current, next, {}, reports.data());
         next.write(next.read());  // marks any centres that now repeat
         burst = 1;

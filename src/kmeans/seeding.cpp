@@ -1,6 +1,7 @@
 #include "kmeans/seeding.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "kmeans/greedy.hpp"
@@ -29,14 +30,19 @@ double weight_scale_of(const Dataset& data) {
   return std::ldexp(1.0, std::min(-std::ilogb(data.largest_weight()), 1023));
 }
 
+struct Winners {
+  std::vector<Entry> entries;  // in the order of their rows
+  std::array<double, kNumDraws> thresholds;
+};
+
 struct Sample {
-  std::vector<Entry> entries;   // in the order of their rows
-  std::vector<double> weights;  // scaled up to stand for the rows that lost
+  HostRows points;
+  std::vector<double> weights;  // scaled up to stand for the rows that are left out
   bool has_every_row;           // that has weight
 };
 
 // Each draw has at least `wanted` winners if it has that many entries, and seldom a quarter more.
-Sample hold_lottery(const Dataset& data, kernels::Lottery lottery, int64_t wanted) {
+Winners hold_lottery(const Dataset& data, kernels::Lottery lottery, int64_t wanted) {
   Backend& backend = data.backend();
   const auto bins = Buffer<int64_t>::filled(backend, int64_t{kNumDraws} * kernels::kTicketBins, 0);
   for (const kernels::Shard& shard : data.shards()) {
@@ -64,20 +70,29 @@ Sample hold_lottery(const Dataset& data, kernels::Lottery lottery, int64_t wante
     backend.run(collect);
   }
 
-  Sample sample{winners.read(num_winners.read()[0]),
-                {},
-                collect.thresholds[0] == kernels::lowest_ticket_in(0)};
-  std::ranges::sort(sample.entries, {}, &Entry::row);
-  for (const Entry& entry : sample.entries) {
-    const double chance =
-        std::max(entry.masses[0] / collect.thresholds[0], entry.masses[1] / collect.thresholds[1]);
+  std::vector<Entry> entries = winners.read(num_winners.read()[0]);
+  std::ranges::sort(entries, {}, &Entry::row);
+  return {std::move(entries), std::to_array(collect.thresholds)};
+}
+
+Winners draw_by_weight(const Dataset& data, uint64_t key, int64_t wanted) {
+  return hold_lottery(data, {{}, key, weight_scale_of(data), nullptr, 1}, wanted);
+}
+
+HostRows gather(const Dataset& data, std::span<const Entry> entries) {
+  std::vector<int64_t> rows(entries.size());
+  std::ranges::transform(entries, rows.begin(), &Entry::row);
+  return data.gather(rows);
+}
+
+Sample sample_of(const Dataset& data, const Winners& winners) {
+  const auto [first, second] = winners.thresholds;
+  Sample sample{gather(data, winners.entries), {}, first == kernels::lowest_ticket_in(0)};
+  for (const Entry& entry : winners.entries) {
+    const double chance = std::max(entry.masses[0] / first, entry.masses[1] / second);
     sample.weights.push_back(entry.weight / std::min(chance, 1.0));
   }
   return sample;
-}
-
-Sample sample_by_weight(const Dataset& data, uint64_t key, int64_t wanted) {
-  return hold_lottery(data, {{}, key, weight_scale_of(data), nullptr, 1}, wanted);
 }
 
 // Half the sample is spread evenly over rough clusters, and half goes by distance from them. So a
@@ -99,15 +114,9 @@ Sample sample_by_importance(const Labeller& labeller, std::span<const double> ro
     host_factors[cluster] = 1 / kernels::Lottery::clamped(exact::round_to<double>(weight.value()));
   }
   const auto factors = Buffer<double>::copy_of(data.backend(), host_factors);
-  return hold_lottery(data,
-                      {{{}, centers.view()}, key, weight_scale, factors.data(), distance_scale},
-                      sample_size_for(labeller.num_centers()));
-}
-
-HostRows gather(const Dataset& data, std::span<const Entry> entries) {
-  std::vector<int64_t> rows(entries.size());
-  std::ranges::transform(entries, rows.begin(), &Entry::row);
-  return data.gather(rows);
+  const kernels::Lottery lottery{
+      {{}, centers.view()}, key, weight_scale, factors.data(), distance_scale};
+  return sample_of(data, hold_lottery(data, lottery, sample_size_for(labeller.num_centers())));
 }
 
 // Greedy k-means++ on all the rows if they are few, and otherwise on a sample that stands for them.
@@ -115,9 +124,10 @@ std::vector<double> seed_greedily(const Labeller& labeller, uint64_t seed, cpu::
   const Dataset& data = labeller.data();
   const int64_t count = labeller.num_centers();
   const int64_t sample_size = sample_size_for(count);
-  Sample sample = sample_by_weight(data, key_for(seed, 0),
-                                   data.num_rows() <= 4 * sample_size ? INT64_MAX : sample_size);
-  HostRows points = gather(data, sample.entries);
+  const bool has_few_rows = data.num_rows() <= 3 * sample_size;
+  Sample sample = sample_of(
+      data, draw_by_weight(data, key_for(seed, 0), has_few_rows ? INT64_MAX : sample_size / 2));
+  const HostRows& points = sample.points;
   const double scale = outline_of(points, false).scale;
 
   const auto choose = [&](int num_trials, uint64_t key) {
@@ -130,13 +140,12 @@ std::vector<double> seed_greedily(const Labeller& labeller, uint64_t seed, cpu::
   };
   if (!sample.has_every_row) {
     sample = sample_by_importance(labeller, choose(1, key_for(seed, 1)), scale, key_for(seed, 2));
-    points = gather(data, sample.entries);
   }
   return choose(num_trials_for(count), key_for(seed, 3));
 }
 
 std::vector<double> seed_at_random(const Dataset& data, int64_t count, uint64_t seed) {
-  std::vector<Entry> entries = sample_by_weight(data, key_for(seed, 0), count).entries;
+  std::vector<Entry> entries = draw_by_weight(data, key_for(seed, 0), count).entries;
   std::ranges::stable_sort(entries, std::greater{}, [](const Entry& e) { return e.ticket(0); });
   entries.resize(count, Entry{entries.front()});
   return gather(data, entries).values;
@@ -170,10 +179,7 @@ std::vector<double> seed_evenly(const Dataset& data, int64_t count) {
     for (const int64_t in_run : run_counts.emplace_back(counts.read())) num_eligible += in_run;
   }
   std::vector<int64_t> rows(count);
-  for (int64_t i = 0; i < count; ++i) {
-    // i * num_eligible / count, which could overflow if written so.
-    rows[i] = i * (num_eligible / count) + i * (num_eligible % count) / count;
-  }
+  for (int64_t i = 0; i < count; ++i) rows[i] = start_of_run(i, num_eligible, count);
   locate_weighted_rows(data, run_counts, rows);
   return data.gather(rows).values;
 }

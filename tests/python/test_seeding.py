@@ -34,6 +34,11 @@ def test_fewer_rows_have_weight_than_there_are_clusters(device, init):
         assert set(start_of(x, 4, device, init=init, weights=weights)) == {17, 15_000}
 
 
+def test_weights_of_one_change_nothing(device, rng):
+    x = rng.standard_normal((30_000, 2))
+    assert_same_fit(wt.kmeans(x, 9, weights=np.ones(len(x)), device=device), wt.kmeans(x, 9))
+
+
 def test_lone_far_rows_get_centres(device, rng):
     """A uniform sample would miss all of them, and one by distance alone all but the farthest."""
     x = rng.standard_normal(300_000)
