@@ -59,7 +59,7 @@ class Call:
             return self._view_numpy(argument, self._to_numpy(argument, value))
         try:
             return _core.Array.from_dlpack(self.library.capsule(value))
-        except (TypeError, BufferError, ValueError) as error:
+        except (TypeError, BufferError, ValueError, RuntimeError) as error:
             rule = f"be a dense array of {_TYPES} on the CPU or a CUDA GPU"
             found = f"{type(value).__name__} of {getattr(value, 'dtype', 'another kind')}"
             raise TypeError(self.message(argument, rule, found)) from error

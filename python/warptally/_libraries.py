@@ -38,13 +38,14 @@ class Library:
 
     def capsule(self, array: Any) -> object:
         """Any library's array as DLPack, ready to be read on this library's stream."""
-        if array_api_compat.is_torch_array(array):
+        is_torch = array_api_compat.is_torch_array(array)
+        if is_torch:
             array = array.detach().resolve_neg()
         device_type, index = array.__dlpack_device__()
         if device_type not in _DLPACK_GPU:
             return array.__dlpack__()
         stream = (self.stream if index == self.gpu else 0) or _DLPACK_DEFAULT_STREAM
-        if array_api_compat.is_torch_array(array):
+        if is_torch:
             with sys.modules["torch"].cuda.device(index):  # it exports only from the current GPU
                 return array.__dlpack__(stream=stream)
         return array.__dlpack__(stream=stream)
@@ -57,6 +58,12 @@ class _Torch(Library):
         if tensor.is_cuda:
             self.gpu = self._device.index
             self.stream = self._torch.cuda.current_stream(self._device).cuda_stream
+
+    def capsule(self, array: Any) -> object:
+        if isinstance(array, self._torch.Tensor) and array.device == self._device:
+            # It is already ordered on our stream, and finding that out again takes 25 microseconds.
+            return self._torch.to_dlpack(array.detach().resolve_neg())
+        return super().capsule(array)
 
     def empty(self, length: int, dtype: str) -> Any:
         try:

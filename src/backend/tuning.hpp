@@ -11,8 +11,10 @@
 namespace warptally::detail {
 
 struct GridTuning {
-  // The fewest centres, for one, two and three columns, at which a grid beats trying them all.
-  std::array<int64_t, 3> min_centers;
+  // For one, two and three columns, how many centres cost as much to try as a cell does to look up.
+  std::array<int64_t, 3> break_even_centers;
+  // The pairs of a row and a centre that a grid must save to pay for its launches.
+  int64_t min_pairs_saved;
   std::array<int64_t, 3> cells_per_center;
   // Rebuilding a cell costs about as much as labelling this many rows.
   int64_t min_rows_per_cell;
@@ -21,12 +23,12 @@ struct GridTuning {
 };
 
 struct Tuning {
-  GridTuning cpu_grid{{256, 256, 768}, {8, 16, 64}, 24, {1, 2, 16}};
-  GridTuning gpu_grid{{48, 48, 64}, {16, 64, 512}, 8, {1, 2, 32}};
+  GridTuning cpu_grid{{64, 400, 700}, 0, {32, 16, 32}, 32, {1, 1, 3}};
+  GridTuning gpu_grid{{16, 32, 48}, 60'000'000, {64, 128, 512}, 16, {1, 2, 16}};
 
   // Limbs beyond these go straight to the shared totals, with atomics.
   int64_t cpu_staged_limbs = int64_t{1} << 20;  // for each thread
-  int64_t gpu_staged_limbs = 3584;              // for each block
+  int64_t gpu_staged_limbs = 3584;  // for each block; the assign kernel has room for no more
 
   int64_t shard_rows = kernels::kMaxShardRows;
   // Far rows held at once while empty clusters are served, beyond two for each such cluster.
@@ -36,10 +38,9 @@ struct Tuning {
 
   // Sends every input with few enough columns and centres through a grid, or none.
   void force_grid(bool use) {
-    const int64_t centers = use ? 1 : INT64_MAX;
     for (GridTuning* grid : {&cpu_grid, &gpu_grid}) {
-      for (int64_t& least : grid->min_centers) least = centers;
-      for (int64_t& least : grid->min_cells_per_center) least = 0;
+      grid->break_even_centers = grid->min_cells_per_center = {};
+      grid->min_pairs_saved = use ? 0 : INT64_MAX;
     }
   }
 };

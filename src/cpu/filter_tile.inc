@@ -181,8 +181,7 @@ HWY_FLATTEN void search_grid(const AssignStep& step, int num_rows, Tile& tile) {
     kernels::MappedPoint<kColumns> point{};
     for (int c = 0; c < kColumns; ++c)
       point.values[c] = tile.points[place_of<kColumns>(row, c, step)];
-    tile.labels[row] =
-        grid.search(grid.head_of(point), point, step.centers.mapped_points<kColumns>(), bound);
+    tile.labels[row] = grid.search(grid.head_of(point), point, step.centers.mapped, bound);
     if (tile.labels[row] == kernels::kUnlisted) {
       for (int c = 0; c < kColumns; ++c) {
         tile.points[place_of<kColumns>(num_unlisted, c, step)] = point.values[c];

@@ -9,7 +9,9 @@ namespace {
 
 constexpr int kThreads = 512;
 constexpr int kWarps = kThreads / WarpTeam::kSize;
-// With the queues and the staged totals, this makes the 64 KiB that every GPU gives a block.
+// With the queues, this makes the 64 KiB that every GPU gives a block. Without the centres it makes
+// the 48 KiB that a block gets unasked.
+constexpr int64_t kMaxDynamicBytes = 44 << 10;
 constexpr int64_t kMaxSharedCenterBytes = 16 << 10;
 
 template <int kColumns>
@@ -18,10 +20,11 @@ constexpr int kRowsPerThread = kColumns == kAnyColumns ? 1 : 4;
 template <int kColumns>
 constexpr int kBlocksPerMultiprocessor = kColumns == kAnyColumns || kColumns > 4 ? 1 : 2;
 
-// A row for which the filter did not give the old label.
+// A row for which the filter did not give the old label. What it gave, which is negative if it
+// proved none, is in the shard's labels.
 struct alignas(8) Change {
   uint32_t row;
-  int32_t label;  // negative if the filter gave none
+  int32_t old_label;
 };
 
 // Few rows change in a late step, yet most warps have one. So a warp saves them until it has one
@@ -40,7 +43,7 @@ class ChangeQueue {
 
   // Returns false to the lanes for which there was none.
   __device__ bool pop(Change& change) {
-    __syncwarp();  // for the pushes
+    __syncwarp();  // for the pushes, and the labels written with them
     const int count = min(size_, WarpTeam::kSize);
     size_ -= count;
     if (team_.rank() < count) change = changes_[size_ + team_.rank()];
@@ -57,8 +60,9 @@ class ChangeQueue {
 // The whole warp calls this, and the lanes with a negative label get a true one. A few rows are
 // quickest taken in turn by the warp; many, or those with a short list, each by its own lane.
 template <int kColumns, bool kUsesGrid>
-__device__ OUT_OF_LINE int32_t settle_lanes(const AssignStep& step, uint32_t row, int32_t label) {
-  constexpr int kMostInTurn = 3;
+__device__ OUT_OF_LINE int32_t settle_lanes(const AssignStep& step, const float* centers,
+                                            uint32_t row, int32_t label) {
+  constexpr int kMostInTurn = 6;
   const WarpTeam team;
   if constexpr (kUsesGrid) {
     if (__popc(team.ballot(label == kernels::kUnlisted)) > kMostInTurn &&
@@ -66,11 +70,11 @@ __device__ OUT_OF_LINE int32_t settle_lanes(const AssignStep& step, uint32_t row
       MappedPoint<kColumns> point[1];
       int32_t found[1];
       map_rows(step, row, point);
-      search_all(step, point, found);
+      search_all(step, centers, point, found);
       if (found[0] >= 0) label = found[0];
     }
   }
-  const bool are_many = __popc(team.ballot(label < 0)) > 3 * kMostInTurn;
+  const bool are_many = __popc(team.ballot(label < 0)) > kMostInTurn;
   if (label < 0 && (are_many || (kUsesGrid && label == kernels::kInDoubt))) {
     label = step.settle<kColumns>(kernels::SoloTeam{}, row);
   }
@@ -86,7 +90,7 @@ __device__ void filter_tile(const AssignStep& step, const float* centers, uint32
                             ChangeQueue& queue) {
   constexpr int kRows = kRowsPerThread<kColumns>;
   const auto num_rows = static_cast<uint32_t>(step.shard.x.num_rows);
-  const int32_t* first_label = step.shard.labels + first_row;
+  int32_t* first_label = step.shard.labels + first_row;
   int32_t old_labels[kRows];
   UNROLL
   for (int r = 0; r < kRows; ++r) {
@@ -100,36 +104,43 @@ __device__ void filter_tile(const AssignStep& step, const float* centers, uint32
     MappedPoint<kColumns> points[kRows];
     map_rows(step, first_row, points);
     if constexpr (kUsesGrid) {
-      search_grid(step, reinterpret_cast<const MappedPoint<kColumns>*>(centers), points, labels);
+      search_grid(step, centers, points, labels);
     } else {
-      search_all(step, points, labels);
+      search_all(step, centers, points, labels);
     }
   }
   UNROLL
   for (int r = 0; r < kRows; ++r) {
     const uint32_t row = first_row + r * WarpTeam::kSize;
-    queue.push(row < num_rows && labels[r] != old_labels[r], {row, labels[r]});
+    const bool has_changed = row < num_rows && labels[r] != old_labels[r];
+    // Error correction makes GPU memory read back whatever is written in part. So a changed label
+    // is written with its whole cache line, which saves a third of a step in which a few percent
+    // change.
+    if (WarpTeam{}.ballot(has_changed) != 0 && row < num_rows)
+      first_label[r * WarpTeam::kSize] = labels[r];
+    queue.push(has_changed && (step.has_totals() || labels[r] < 0), {row, old_labels[r]});
   }
 }
 
 template <int kColumns, bool kUsesGrid>
-__device__ void apply_changes(const AssignStep& step, const BlockSink& sink, ChangeQueue& queue) {
+__device__ void apply_changes(const AssignStep& step, const float* centers, const BlockSink& sink,
+                              ChangeQueue& queue) {
   Change change{0, 0};
   const bool has_change = queue.pop(change);
-  if (WarpTeam{}.ballot(change.label < 0) != 0) {
-    change.label = settle_lanes<kColumns, kUsesGrid>(step, change.row, change.label);
+  int32_t label = has_change ? step.shard.labels[change.row] : 0;
+  if (WarpTeam{}.ballot(label < 0) != 0) {
+    label = settle_lanes<kColumns, kUsesGrid>(step, centers, change.row, label);
+    if (has_change) step.shard.labels[change.row] = label;
   }
-  if (!has_change) return;
-  const int32_t old_label = step.shard.labels[change.row];
-  step.shard.labels[change.row] = change.label;
-  if (step.has_totals() && change.label != old_label) {
-    step.totals.move_row<kColumns>(sink, step.shard, change.row, old_label, change.label);
+  if (has_change && step.has_totals() && label != change.old_label) {
+    step.totals.move_row<kColumns>(sink, step.shard, change.row, change.old_label, label);
   }
 }
 
 template <int kColumns, bool kUsesGrid>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<kColumns>)
-    assign_rows(const __grid_constant__ AssignStep step, Staging staging, int num_shared_floats) {
+    assign_rows(const __grid_constant__ AssignStep step, Staging staging, int num_shared_floats,
+                uint32_t rows_per_block) {
   if (step.gate.is_closed()) return;
   constexpr int kTileRows = kRowsPerThread<kColumns> * WarpTeam::kSize;
   __shared__ Change changes[kWarps][WarpTeam::kSize + kTileRows];
@@ -144,15 +155,16 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<kColumns>)
   // The shuffle tells the compiler that the loops below do not diverge.
   const uint32_t warp = __shfl_sync(kAllLanes, threadIdx.x / WarpTeam::kSize, 0);
   ChangeQueue queue(changes[warp]);
-  // Blocks take turns first, so that a small input still reaches every multiprocessor.
-  uint32_t tile = (warp * gridDim.x + blockIdx.x) * kTileRows;
+  // Each block takes one run of rows, and its warps take the tiles in turn.
+  const uint32_t end =
+      min((blockIdx.x + 1) * rows_per_block, static_cast<uint32_t>(step.shard.x.num_rows));
+  uint32_t tile = blockIdx.x * rows_per_block + warp * kTileRows;
   for (;;) {
-    for (; queue.size() < WarpTeam::kSize && tile < static_cast<uint32_t>(step.shard.x.num_rows);
-         tile += gridDim.x * kWarps * kTileRows) {
+    for (; queue.size() < WarpTeam::kSize && tile < end; tile += kWarps * kTileRows) {
       filter_tile<kColumns, kUsesGrid>(step, centers, tile + WarpTeam{}.rank(), queue);
     }
     if (queue.size() == 0) break;
-    apply_changes<kColumns, kUsesGrid>(step, sink, queue);
+    apply_changes<kColumns, kUsesGrid>(step, centers, sink, queue);
   }
   sink.flush();
 }
@@ -161,22 +173,23 @@ template <int kColumns, bool kUsesGrid>
 void launch(const AssignStep& step, Queue queue) {
   const auto kernel = assign_rows<kColumns, kUsesGrid>;
   const Staging staging = Staging::plan(step.totals.limbs);
-  const int64_t center_bytes = step.centers.count * kernels::mapped_stride(kColumns) * 4;
-  const int64_t shared_center_bytes =
-      kUsesGrid && center_bytes <= kMaxSharedCenterBytes ? center_bytes : 0;
-  if (kUsesGrid) {
-    const int64_t most =
-        kernels::ceil_div(detail::tuning().gpu_staged_limbs, 2) * 16 + kMaxSharedCenterBytes;
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
-          "reserving shared memory");
+  const int64_t center_bytes =
+      kernels::padded_count(step.centers.count) * kernels::mapped_stride(kColumns) * 4;
+  const int64_t shared_center_bytes = center_bytes <= kMaxSharedCenterBytes ? center_bytes : 0;
+  const size_t shared_bytes = staging.shared_bytes() + shared_center_bytes;
+  if (shared_bytes > kMaxDynamicBytes - kMaxSharedCenterBytes) {
+    check(
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMaxDynamicBytes),
+        "reserving shared memory");
   }
-  const int64_t num_tiles =
-      kernels::ceil_div(step.shard.x.num_rows, kRowsPerThread<kColumns> * WarpTeam::kSize);
-  const int64_t num_blocks =
-      std::min<int64_t>(kernels::ceil_div(num_tiles, 4),
-                        kBlocksPerMultiprocessor<kColumns> * queue.num_multiprocessors);
-  kernel<<<num_blocks, kThreads, staging.shared_bytes() + shared_center_bytes, queue.stream>>>(
-      step, staging, shared_center_bytes / 4);
+  // Even a small input reaches many multiprocessors, with a warp for each of their schedulers.
+  constexpr int64_t kTileRows = kRowsPerThread<kColumns> * WarpTeam::kSize;
+  const int64_t num_rows = step.shard.x.num_rows;
+  const int64_t most_blocks = kBlocksPerMultiprocessor<kColumns> * queue.num_multiprocessors;
+  const int64_t rows_per_block =
+      kTileRows * std::max<int64_t>(kernels::ceil_div(num_rows, most_blocks * kTileRows), 4);
+  kernel<<<kernels::ceil_div(num_rows, rows_per_block), kThreads, shared_bytes, queue.stream>>>(
+      step, staging, shared_center_bytes / 4, rows_per_block);
 }
 
 }  // namespace

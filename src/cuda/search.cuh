@@ -73,15 +73,16 @@ __device__ void map_rows(const AssignStep& step, uint32_t first_row,
   });
 }
 
-// Every lane reads the same centres, so one load serves kRows rows in each of 32 lanes.
+// `centers` is the mapped centres, or a copy in shared memory, where a read never waits behind the
+// rows' cache misses. Every lane reads the same ones, so one load serves 32 * kRows rows.
 template <int kColumns, int kRows>
-__device__ void search_all(const AssignStep& step, const MappedPoint<kColumns> (&points)[kRows],
-                           int32_t (&labels)[kRows]) {
+__device__ void search_all(const AssignStep& step, const float* centers,
+                           const MappedPoint<kColumns> (&points)[kRows], int32_t (&labels)[kRows]) {
   constexpr int kBatch = 4;
   struct alignas(16) Batch {
     MappedPoint<kColumns> centers[kBatch];
   };
-  const auto* next = reinterpret_cast<const Batch*>(step.centers.mapped);
+  const auto* next = reinterpret_cast<const Batch*>(centers);
   TopTwo top[kRows];
   for (uint32_t chunk = 0; chunk < step.centers.count; chunk += kernels::kCentersPerChunk) {
     const int length = chunk_length(step, chunk);
@@ -107,9 +108,8 @@ __device__ void search_all(const AssignStep& step, const MappedPoint<kColumns> (
   }
 }
 
-// `centers` is the mapped centres, or a copy in shared memory, which serves scattered reads faster.
 template <int kColumns, int kRows>
-__device__ void search_grid(const AssignStep& step, const MappedPoint<kColumns>* centers,
+__device__ void search_grid(const AssignStep& step, const float* centers,
                             const MappedPoint<kColumns> (&points)[kRows],
                             int32_t (&labels)[kRows]) {
   const kernels::FilterBound bound(step.frame, kColumns);
@@ -117,7 +117,9 @@ __device__ void search_grid(const AssignStep& step, const MappedPoint<kColumns>*
   UNROLL
   for (int r = 0; r < kRows; ++r) heads[r] = step.grid.head_of(points[r]);
   UNROLL
-  for (int r = 0; r < kRows; ++r) labels[r] = step.grid.search(heads[r], points[r], centers, bound);
+  for (int r = 0; r < kRows; ++r) {
+    labels[r] = step.grid.search(heads[r], points[r], centers, bound);
+  }
 }
 
 // For any number of columns: one row against a batch of centres, four columns at a time.
@@ -125,7 +127,7 @@ __device__ inline int32_t search_wide(const AssignStep& step, int row) {
   constexpr int kBatch = kernels::kCenterPadding;
   const int64_t num_columns = step.centers.num_columns;
   const int64_t quads_per_center = kernels::mapped_stride(num_columns) / 4;
-  const MappedPoint<4>* quads = step.centers.mapped_points<4>();
+  const MappedPoint<4>* quads = kernels::as_points<4>(step.centers.mapped);
   TopTwo top;
   float length = 0;
   for (uint32_t chunk = 0; chunk < step.centers.count; chunk += kernels::kCentersPerChunk) {

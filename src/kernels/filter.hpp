@@ -101,8 +101,17 @@ struct alignas(4 * lesser<int64_t>(mapped_stride(kColumns), 4)) MappedPoint {
   }
 };
 
+template <int kColumns>
+HOST_DEVICE const MappedPoint<kColumns>* as_points(const float* mapped) {
+  return reinterpret_cast<const MappedPoint<kColumns>*>(mapped);
+}
+
 // Kernels take centres a few at a time, so more follow at infinity, up to a multiple of this.
 constexpr int32_t kCenterPadding = 16;
+
+constexpr int64_t padded_count(int64_t num_centers) {
+  return ceil_div(num_centers, kCenterPadding) * kCenterPadding;
+}
 
 // The centres, and the filter's view of them.
 struct Centers {
@@ -116,11 +125,6 @@ struct Centers {
 
   [[nodiscard]] HOST_DEVICE double* operator[](int64_t center) const {
     return values + center * num_columns;
-  }
-
-  template <int kColumns>
-  [[nodiscard]] HOST_DEVICE const MappedPoint<kColumns>* mapped_points() const {
-    return reinterpret_cast<const MappedPoint<kColumns>*>(mapped);
   }
 
   HOST_DEVICE void set(int64_t center, int64_t column, double value, bool repeats,

@@ -77,14 +77,14 @@ struct Grid {
   // The filter, on the list that starts with `head`.
   template <int kColumns>
   [[nodiscard]] HOST_DEVICE int32_t search(const CellHead& head, const MappedPoint<kColumns>& point,
-                                           const MappedPoint<kColumns>* centers,
+                                           const float* mapped_centers,
                                            const FilterBound& bound) const {
     if (head.count <= 1) return head.count == 1 ? head.centers[0] : kUnlisted;
     float best = std::numeric_limits<float>::infinity();
     float second = best;
     int32_t label = kInDoubt;
     const auto offer = [&](int32_t center) {
-      const MappedPoint<kColumns> mapped = centers[center];
+      const MappedPoint<kColumns> mapped = as_points<kColumns>(mapped_centers)[center];
       const float distance = filter_distance(point, mapped);
       label = distance < best ? center : label;
       second = lesser(second, greater(best, distance));

@@ -75,8 +75,8 @@ void Labeller::assign(const kernels::Centers& centers, const kernels::ClusterTot
 
 CenterBuffer::CenterBuffer(const Labeller& labeller, std::span<const double> values)
     : labeller_(labeller),
-      num_mapped_(kernels::ceil_div(labeller.num_centers(), kernels::kCenterPadding) *
-                  kernels::kCenterPadding * kernels::mapped_stride(labeller.data().num_columns())),
+      num_mapped_(kernels::padded_count(labeller.num_centers()) *
+                  kernels::mapped_stride(labeller.data().num_columns())),
       num_values_(std::ssize(values)),
       storage_(labeller.data().backend(),
                num_mapped_ / 2 + num_values_ + kernels::ceil_div(labeller.num_centers(), 8)) {

@@ -29,13 +29,16 @@ struct Interval {
   double width;
 };
 
-// The middle 98% of the values, and as much of the tails as lies close to it.
+// The middle 98% of the values, and tails that run on as the sample's suggest, within reason.
 Interval bulk_of(std::vector<double> values) {
   const double low = quantile(values, 0.01);
   const double high = quantile(values, 0.99);
   const auto [least, greatest] = std::ranges::minmax(values);
-  const double begin = std::max(low - 0.35 * (high - low), least - 0.08 * (high - low));
-  const double end = std::min(high + 0.35 * (high - low), greatest + 0.08 * (high - low));
+  const auto tail = [&](double seen) {
+    return std::min(2 * seen + (high - low) / 16, (high - low) / 2);
+  };
+  const double begin = low - tail(low - least);
+  const double end = high + tail(greatest - high);
   return {begin, end - begin};
 }
 
@@ -74,7 +77,11 @@ int grid_bits_for(int64_t num_rows, int64_t num_columns, int64_t num_centers,
   const int64_t num_cells = std::max<int64_t>(
       std::min(num_centers * tuning.cells_per_center[shape], num_rows / tuning.min_rows_per_cell),
       2);
-  if (num_centers < tuning.min_centers[shape] ||
+  // Small inputs wait on one row's search, so they gain as if they had this many.
+  constexpr int64_t kLeastEffectiveRows = 200'000;
+  const int64_t pairs_saved =
+      (num_centers - tuning.break_even_centers[shape]) * std::max(num_rows, kLeastEffectiveRows);
+  if (pairs_saved < tuning.min_pairs_saved ||
       num_cells < num_centers * tuning.min_cells_per_center[shape]) {
     return 0;
   }
