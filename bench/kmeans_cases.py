@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import warptally as wt
 
+import warptally as wt
 from harness import median_ms, mix, on_host, place, random_rows
 
 ITERATIONS = 20

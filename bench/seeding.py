@@ -5,9 +5,9 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-import warptally as wt
 from sklearn.cluster import kmeans_plusplus
 
+import warptally as wt
 from harness import machine, median_ms, mix, print_row
 
 

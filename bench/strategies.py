@@ -7,9 +7,8 @@ import argparse
 import itertools
 
 import warptally as wt
-from warptally import _core
-
 from harness import machine, median_ms, mix, print_row, random_rows
+from warptally import _core
 
 CELLS_PER_CENTER = [8, 32, 128, 512, 2048]
 

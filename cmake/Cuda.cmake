@@ -1,6 +1,11 @@
-# Machine code for each generation from Turing on, and PTX that later ones can compile.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+  # Machine code for each generation from Turing on, and PTX that later ones can compile.
+  find_package(CUDAToolkit 12 REQUIRED)
+  set(generations 75-real 80-real 90)
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND generations 100-real 120-real)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES ${generations} CACHE STRING "GPU generations to compile for")
 endif()
 enable_language(CUDA)
 find_package(CUDAToolkit 12 REQUIRED)

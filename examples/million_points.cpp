@@ -11,7 +11,7 @@
 
 namespace wt = warptally;
 
-int main() {
+int main() {  // NOLINT(bugprone-exception-escape)
   constexpr size_t kPoints = 1'000'000;
   constexpr size_t kClusters = 20;
   std::mt19937_64 engine(2009);  // NOLINT(bugprone-random-generator-seed)

@@ -15,9 +15,8 @@ void check_signals() {
 }
 
 void make_run_options(RunOptions* place, std::string_view device, int threads, uintptr_t stream) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  new (place)
-      RunOptions{Device::parse(device), threads, reinterpret_cast<Stream>(stream), check_signals};
+  auto* handle = reinterpret_cast<Stream>(stream);  // NOLINT(performance-no-int-to-ptr)
+  new (place) RunOptions{Device::parse(device), threads, handle, check_signals};
 }
 
 Clusters run_kmeans(const Array& x, int64_t k, const Array& labels,

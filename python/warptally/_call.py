@@ -78,7 +78,9 @@ class Call:
             raise TypeError(self.message(argument, f"hold {_TYPES}", str(array.dtype)))
         address = array.__array_interface__["data"][0]
         swapped = not array.dtype.isnative
-        return _core.Array.from_host_memory(array, address, kind, array.shape, array.strides, swapped)
+        return _core.Array.from_host_memory(
+            array, address, kind, array.shape, array.strides, swapped
+        )
 
     def _to_numpy(self, argument: str, value: Any) -> NDArray[Any]:
         try:

@@ -119,7 +119,9 @@ def kmeans(
             stacklevel=2,
         )
     return KMeansFit(
-        centers=call.library.from_numpy(found.centers.astype(found.center_type.name).reshape(k, -1)),
+        centers=call.library.from_numpy(
+            found.centers.astype(found.center_type.name).reshape(k, -1)
+        ),
         labels=call.library.finished(labels),
         counts=call.library.from_numpy(found.counts),
         inertia=found.inertia,

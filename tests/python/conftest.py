@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+
 from warptally import _core
 
 settings.register_profile(

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-import warptally as wt
 from hypothesis import given
 from hypothesis import strategies as st
 
 import rational
+import warptally as wt
 from rational import assert_same_bits, assert_same_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:kmeans. the number of distinct")

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import warptally as wt
 
+import warptally as wt
 from rational import assert_same_bits, assert_same_fit
 
 ARRAYS = ("centers", "labels", "counts")

@@ -4,8 +4,8 @@ import doctest
 
 import numpy as np
 import pytest
-import warptally as wt
 
+import warptally as wt
 from rational import assert_same_fit
 
 

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import warptally as wt
 
+import warptally as wt
 from rational import assert_same_fit
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-import warptally as wt
 
+import warptally as wt
 from rational import assert_same_bits, assert_same_fit
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-import warptally as wt
 
+import warptally as wt
 from rational import assert_same_fit
 
 

@@ -1,0 +1,58 @@
+# Everything goes into .venv and build. The GPU code is built if nvcc is on the PATH.
+
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+PIP := .venv/bin/python -m pip install --quiet --disable-pip-version-check
+BUILD := $(PIP) --no-build-isolation --editable . --config-settings build-dir=build/main \
+	--config-settings cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
+
+.PHONY: run test test-gpu test-sanitized test-package bench lint build build-tests clean
+.PRECIOUS: .venv/group-%
+
+run: build
+	.venv/bin/warptally kmeans examples/deliveries.csv -k 6 --columns east_km,north_km
+
+test: build-tests
+	.venv/bin/ctest --test-dir build/main --output-on-failure
+	.venv/bin/pytest -q
+
+test-gpu: build-tests
+	scripts/test-on-gpu build/main
+
+# Without CUDA, so this also shows that the library builds without nvcc.
+test-sanitized: .venv/group-build
+	.venv/bin/cmake -S . -B build/sanitized -G Ninja -DWARPTALLY_TESTS=ON -DWARPTALLY_SANITIZE=ON \
+		-DWARPTALLY_CUDA=OFF -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="-O1 -g1"
+	.venv/bin/cmake --build build/sanitized
+	.venv/bin/ctest --test-dir build/sanitized --output-on-failure
+
+# Installs the C++ library, and builds the examples against it as a project of their own.
+test-package: build
+	.venv/bin/cmake --install build/main --prefix build/installed
+	.venv/bin/cmake -S examples -B build/examples -G Ninja -DCMAKE_PREFIX_PATH=$(CURDIR)/build/installed
+	.venv/bin/cmake --build build/examples
+	.venv/bin/ctest --test-dir build/examples --output-on-failure
+
+bench: build .venv/group-test
+	.venv/bin/python bench/run.py
+
+lint: build-tests .venv/group-lint
+	scripts/lint build/main
+
+build: .venv/group-build
+	@echo "Building warptally. The first time takes a few minutes."
+	$(BUILD)
+
+build-tests: .venv/group-build .venv/group-test
+	$(BUILD) --config-settings cmake.define.WARPTALLY_TESTS=ON
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+	$(PIP) "pip>=25.1"
+
+.venv/group-%: pyproject.toml | .venv/pyvenv.cfg
+	$(PIP) --group $*
+	touch $@
+
+clean:
+	rm -rf .venv build
