@@ -23,7 +23,8 @@ find_package(Threads REQUIRED)
 target_link_libraries(warptally_objects PUBLIC Threads::Threads)
 target_include_directories(warptally_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 target_include_directories(warptally_objects SYSTEM PRIVATE ${highway_include})
-target_compile_definitions(warptally_objects PRIVATE WARPTALLY_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(warptally_objects PRIVATE
+  HWY_HEADER_ONLY WARPTALLY_VERSION="${PROJECT_VERSION}")
 # Error bounds and seeding count on each operation being rounded as written, on every device.
 target_compile_options(warptally_objects PUBLIC
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off;-fno-math-errno>"
