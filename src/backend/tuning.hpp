@@ -24,7 +24,7 @@ struct GridTuning {
 
 struct Tuning {
   GridTuning cpu_grid{{64, 400, 700}, 0, {32, 16, 32}, 32, {1, 1, 3}};
-  GridTuning gpu_grid{{16, 32, 48}, 60'000'000, {64, 128, 512}, 16, {1, 2, 16}};
+  GridTuning gpu_grid{{12, 18, 32}, 60'000'000, {64, 256, 512}, 10, {1, 2, 16}};
 
   // Limbs beyond these go straight to the shared totals, with atomics.
   int64_t cpu_staged_limbs = int64_t{1} << 20;  // for each thread
