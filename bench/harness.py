@@ -1,9 +1,26 @@
 """Timing, inputs and tables, shared by the benchmarks."""
 
+import re
 import statistics
 import time
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
+
+import warptally as wt
+from warptally import _core
+
+
+@dataclass
+class Measurement:
+    """Times are in milliseconds. A target applies to the fastest of `peers`, not to `others`."""
+
+    ours: float
+    peers: dict[str, float]
+    others: dict[str, float] = field(default_factory=dict)
+    working_bytes: int | None = None
+    allowed_bytes: int | None = None
 
 
 def median_ms(call, device, budget_seconds=1.0):
@@ -23,6 +40,27 @@ def median_ms(call, device, budget_seconds=1.0):
     while len(times) < 3 or (sum(times) < budget_seconds and len(times) < 100):
         times.append(once())
     return 1e3 * statistics.median(times)
+
+
+def run_watching_memory(call, device):
+    """The call's result, and the most bytes that it held besides."""
+    if device == "cpu":
+
+        def peak():
+            status = Path("/proc/self/status").read_text()
+            return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    else:
+        import torch
+
+        peak = torch.cuda.max_memory_allocated
+        torch.cuda.reset_peak_memory_stats()
+
+    _core.tuning().min_lent_bytes = 0  # so that PyTorch's allocator sees all the GPU's scratch
+    before, result = peak(), call()
+    _core.tuning().reset()
+    return result, max(0, peak() - before - result.nbytes)
 
 
 def mix(rows, columns, dtype, device):
@@ -62,8 +100,6 @@ def random_rows(x, count):
 
 
 def machine(device):
-    import warptally as wt
-
     if device == "cpu":
         import os
 
@@ -73,7 +109,12 @@ def machine(device):
     return torch.cuda.get_device_name(device)
 
 
-def print_row(first, *others):
-    cells = (f"{cell:.3g}" if isinstance(cell, float) and cell < 100 else cell for cell in others)
-    cells = (f"{cell:,.0f}" if isinstance(cell, float) else cell for cell in cells)
-    print(f"{first:<40}" + "".join(f"{cell:>12}" for cell in cells), flush=True)
+def format_cell(cell):
+    if not isinstance(cell, float):
+        return cell
+    return f"{cell:.3g}" if cell < 100 else f"{cell:,.0f}"
+
+
+def print_row(first, *others, note=""):
+    cells = "".join(f"{format_cell(cell):>11}" for cell in others)
+    print(f"{first:<48}{cells}  {note}".rstrip(), flush=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import warptally as wt
-from harness import median_ms, mix, on_host, place, random_rows
+from harness import Measurement, median_ms, mix, on_host, place, random_rows
 
 ITERATIONS = 20
 
@@ -45,8 +45,7 @@ class Case:
     def peer_name(self):
         return "scikit-learn" if self.device == "cpu" else "FlashLib"
 
-    def measure(self):
-        """Our time and the peer's, in milliseconds, once our answer has been checked."""
+    def measure(self, with_peers):
         x = self.make_rows()
         start = random_rows(x, self.k)
 
@@ -55,9 +54,13 @@ class Case:
 
         fit = ours()
         check_fit(on_host(x), on_host(start), fit, ours(fit.n_iter - 1), self.device)
+        if not with_peers:
+            return Measurement(median_ms(ours, self.device), {})
         # A run that converges early is compared with a peer that does as few iterations.
         peer = (scikit_learn if self.device == "cpu" else flashlib)(x, start, fit.n_iter)
-        return median_ms(ours, self.device), median_ms(peer, self.device)
+        return Measurement(
+            median_ms(ours, self.device), {self.peer_name: median_ms(peer, self.device)}
+        )
 
 
 def scikit_learn(x, start, iterations):
