@@ -7,17 +7,13 @@ from hypothesis import strategies as st
 
 import rational
 import warptally as wt
+from conftest import any_finite
 from rational import assert_same_bits, assert_same_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:kmeans. the number of distinct")
 
 FLOATS = [np.float16, np.float32, np.float64]
 INTEGERS = [np.bool_, np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64]
-
-
-def any_finite(rng, shape, dtype):
-    bits = np.frombuffer(rng.bytes(int(np.prod(shape)) * np.dtype(dtype).itemsize), dtype)
-    return np.where(np.isfinite(bits), bits, dtype(0)).reshape(shape)
 
 
 def make_values(rng, kind, shape, dtype):

@@ -11,16 +11,6 @@ from rational import assert_same_bits, assert_same_fit
 ARRAYS = ("centers", "labels", "counts")
 
 
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
-
-
-@pytest.fixture
-def cupy(gpu):
-    return pytest.importorskip("cupy")
-
-
 def converted(fit, to_numpy):
     return SimpleNamespace(**vars(fit) | {name: to_numpy(getattr(fit, name)) for name in ARRAYS})
 

@@ -6,27 +6,8 @@ import numpy as np
 import pytest
 
 import warptally as wt
+from conftest import LAYOUTS
 from rational import assert_same_fit
-
-
-def misaligned(x):
-    return np.frombuffer(b"?" + x.tobytes(), x.dtype, offset=1).reshape(x.shape)
-
-
-def in_records(x):
-    records = np.zeros(len(x), [("flag", "u1"), ("point", x.dtype, x.shape[1])])
-    records["point"] = x
-    return records["point"]
-
-
-LAYOUTS = {
-    "by column": np.asfortranarray,
-    "strided": lambda x: np.repeat(np.repeat(x, 2, 0), 3, 1)[::2, ::3],
-    "backwards": lambda x: x[::-1, ::-1].copy()[::-1, ::-1],
-    "other byte order": lambda x: x.astype(x.dtype.newbyteorder()),
-    "misaligned": misaligned,
-    "in records": in_records,
-}
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

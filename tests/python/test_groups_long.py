@@ -1,0 +1,119 @@
+"""Keyed totals that span many threads, blocks and partitions."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+import rational
+import warptally as wt
+from conftest import KEY_PATTERNS, make_keys, make_numbers
+from rational import assert_same_bits
+
+
+@pytest.mark.parametrize("pattern", KEY_PATTERNS)
+@pytest.mark.parametrize("groups", [1, 21, 4_099, 60_013, 1_100_009])
+def test_counts(always_gives, rng, groups, pattern):
+    keys = make_keys(rng, pattern, 700_001, groups)
+    counts = np.bincount(keys)
+    always_gives(counts, wt.bincount, keys)
+    kept = len(counts) * 3 // 4
+    always_gives(counts[:kept], wt.bincount, keys, length=kept, invalid="drop")
+
+
+@pytest.mark.parametrize("pattern", KEY_PATTERNS)
+@pytest.mark.parametrize("groups", [3, 2_003, 150_001])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_sums_against_fsum(always_gives, rng, dtype, groups, pattern):
+    keys = make_keys(rng, pattern, 100_003, groups)
+    for kind in ("normal", "wide range", "same sign"):
+        values = make_numbers(rng, kind, len(keys), dtype)
+        always_gives(
+            rational.quick_totals(values, keys, groups), wt.group_sum, values, keys, groups
+        )
+
+
+@pytest.mark.parametrize("pattern", KEY_PATTERNS)
+@pytest.mark.parametrize("groups", [5, 70_001])
+@pytest.mark.parametrize("dtype", [bfloat16, np.float32, np.float64])
+def test_one_value_a_group_among_wild_ones_that_cancel(always_gives, rng, dtype, groups, pattern):
+    keys = make_keys(rng, pattern, 50_001, groups)
+    keys = np.concatenate([keys, np.arange(groups), keys])
+    noise, factors = (make_numbers(rng, "any magnitude", 50_001, dtype) for _ in range(2))
+    marks = make_numbers(rng, "normal", groups, dtype)
+    signed = np.concatenate([noise, marks, -noise])
+    always_gives(marks, wt.group_sum, signed, keys)
+    # As weights they cancel too, which leaves each group with the value in its marked row.
+    values = np.concatenate([factors, marks[::-1], factors])
+    always_gives(marks[::-1], wt.group_mean, values, keys, weights=signed)
+
+
+@pytest.mark.parametrize("pattern", KEY_PATTERNS)
+@pytest.mark.parametrize(
+    ("length", "columns", "groups"),
+    [(50_021, 3, 11), (20_011, 8, 9_001), (3_001, 128, 40), (1_003, 131, 700), (41, 4_100, 5)],
+)
+def test_rows_against_integers(always_gives, rng, length, columns, groups, pattern):
+    keys = make_keys(rng, pattern, length, groups)
+    values, weights = rng.integers(-(2**24), 2**24, (length, columns)), rng.integers(1, 99, length)
+    sums, products = np.zeros((2, groups, columns), np.int64)
+    np.add.at(sums, keys, values)
+    np.add.at(products, keys, values * weights[:, None])
+    always_gives(sums, wt.group_sum, values, keys, groups)
+    # Both totals are below 2^53, so NumPy's conversions and quotients round just once.
+    with np.errstate(invalid="ignore"):
+        means = products / np.bincount(keys, weights, groups)[:, None]
+    means[np.isnan(means)] = 0
+    values, weights = values.astype(np.float32), weights.astype(np.float32)
+    always_gives(sums.astype(np.float32), wt.group_sum, values, keys, groups)
+    options = {"weights": weights, "dtype": np.float64, "empty": 0}
+    always_gives(means, wt.group_mean, values, keys, groups, **options)
+
+
+@pytest.mark.parametrize("groups", [7, 3_001, 200_003])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rare_outliers_among_ordinary_values(always_gives, rng, dtype, groups):
+    """Too few for a sample of the values to be likely to see one."""
+    keys, info = make_keys(rng, "uniform", 200_003, groups), np.finfo(dtype)
+    values = rng.integers(-99, 99, len(keys)).astype(dtype)
+    rows = [1, 55_555, 99_991, 123_457, -1]
+    keys[rows], values[keys == 4] = range(5), 0
+    values[rows] = [info.max, np.nan, -np.inf, -info.max, info.smallest_subnormal]
+    expected = np.bincount(keys, values, groups).astype(dtype)
+    always_gives(expected, wt.group_sum, values, keys, groups)
+
+
+@pytest.mark.parametrize("groups", [2, 50_021])
+def test_full_width_integers(always_gives, rng, groups):
+    keys = make_keys(rng, "Zipf", 100_003, groups)
+    values, totals = make_numbers(rng, "any magnitude", len(keys), np.int64), [0] * groups
+    for key, value in zip(keys.tolist(), values.tolist(), strict=True):
+        totals[key] += value
+    counts = np.bincount(keys, minlength=groups).tolist()
+    # Python rounds the quotient of two integers correctly.
+    means = [
+        total / count if count else np.nan for total, count in zip(totals, counts, strict=True)
+    ]
+    always_gives(np.array(means), wt.group_mean, values, keys, groups)
+
+
+def test_thread_counts_and_concurrent_calls(device, rng):
+    keys = make_keys(rng, "Zipf", 300_007, 5_000)
+    values = make_numbers(rng, "wide range", len(keys), np.float64)
+    expected = rational.quick_totals(values, keys, 5_000)
+
+    def call(threads):
+        return wt.group_sum(values, keys, 5_000, threads=threads, device=device)
+
+    with ThreadPoolExecutor(4) as pool:
+        for totals in pool.map(call, [1, 2, 3, 7] * 4):
+            assert_same_bits(totals, expected)
+
+
+def test_more_than_four_billion_rows_in_one_group(repeated):
+    length, value = 2**32 + 9, np.nextafter(np.float32(2), 0)
+    keys = repeated(np.uint8(1), length)
+    assert wt.bincount(keys, length=2).tolist() == [0, length]
+    means = wt.group_mean(repeated(value, length), keys, 2, dtype="float64", empty=0)
+    assert means.tolist() == [0, float(value)]

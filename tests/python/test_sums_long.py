@@ -1,0 +1,98 @@
+"""Sums that span many vectors, threads and blocks."""
+
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import rational
+import warptally as wt
+from conftest import AXIS_STRATEGIES, FINITE_KINDS, FLOATS, KEYED_STRATEGIES, make_numbers
+from rational import assert_same_bits
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", ["normal", "wide range", "same sign", "subnormal", "ties"])
+def test_against_fsum(always_gives, rng, kind, dtype):
+    x = make_numbers(rng, kind, 300_007, dtype)
+    always_gives(rational.quick_totals(x, np.zeros(len(x), int), 1)[0], wt.sum, x)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("kind", FINITE_KINDS)
+def test_a_few_values_among_many_that_cancel(always_gives, rng, kind, dtype):
+    """The cancelling halves are apart, so each worker's own total is far from zero."""
+    noise, factors = (make_numbers(rng, kind, 60_001, dtype) for _ in range(2))
+    few, weights = (make_numbers(rng, "normal", 5, dtype) for _ in range(2))
+    x, y = np.concatenate([noise, few, -noise]), np.concatenate([factors, weights, factors])
+    always_gives(rational.exact_sum(few), wt.sum, x)
+    always_gives(rational.exact_dot(few, weights), wt.dot, x, y)
+    # Now the weights cancel, and the values repeat.
+    always_gives(rational.exact_average(weights, weights=few), wt.average, y, weights=x)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(40_003, 3), (3, 40_003), (301, 517), (7, 1_031, 17)])
+def test_axes(always_gives, rng, shape, dtype):
+    x = make_numbers(rng, "wide range", shape, dtype)
+    for axis in range(len(shape)):
+        rest = np.delete(shape, axis)
+        slots = np.expand_dims(np.arange(rest.prod()).reshape(rest), axis)
+        expected = rational.quick_totals(
+            x.ravel(), np.broadcast_to(slots, shape).ravel(), slots.size
+        )
+        always_gives(expected.reshape(rest), wt.sum, x, axis)
+
+
+@pytest.mark.parametrize("dtype", [np.bool_, np.int8, np.uint16, np.int32, np.int64, np.uint64])
+def test_integers_at_their_extremes(always_gives, rng, dtype):
+    x = make_numbers(rng, "huge", 200_003, dtype)
+    numbers = x.tolist()
+    total, squares = Fraction(sum(numbers)), Fraction(sum(n * n for n in numbers))
+    always_gives(rational.rounded(total / len(x), np.float64), wt.mean, x)
+    always_gives(rational.rounded(squares, np.float64), wt.dot, x, x, dtype=np.float64)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("position", [0, 77_777, -1])
+def test_one_odd_value_anywhere(always_gives, dtype, position):
+    x = np.resize(np.array([1, -1], dtype), 200_001)
+    x = np.insert(x[:-1], position % len(x), 0)
+    for odd in (np.finfo(dtype).smallest_subnormal, np.finfo(dtype).max, -np.inf, np.nan):
+        x[position] = odd
+        always_gives(dtype(odd), wt.sum, x)
+    always_gives(dtype(1), wt.mean, abs(x), skip_nan=True)
+
+
+def test_every_start_and_ragged_end(device, rng):
+    """Vector loads have a head and a tail to deal with."""
+    x = rng.integers(1, 100, 70_000)
+    for dtype in (np.uint8, np.float16, np.float32, np.float64):
+        typed = x.astype(dtype)
+        for start, length in enumerate([*range(70), 255, 1_025, 4_095, 8_193, 65_537]):
+            part = slice(start, start + length)
+            assert wt.sum(typed[part], dtype=np.float64, device=device) == x[part].sum()
+            product = wt.dot(typed[part], typed[:length], dtype=np.float64, device=device)
+            assert product == x[part] @ x[:length]
+
+
+def test_any_strategy_may_be_named_for_any_total(device, tuning):
+    for name in KEYED_STRATEGIES + AXIS_STRATEGIES:
+        tuning.totals_strategy = name
+        assert wt.sum([[1, 2], [3, 4]], 0, device=device).tolist() == [4, 6]
+        assert wt.group_sum([1, 2, 4], [1, 0, 1], device=device).tolist() == [2, 5]
+
+
+def test_thread_counts_and_concurrent_calls(device, rng):
+    x = make_numbers(rng, "wide range", 500_009, np.float64)
+    expected = rational.quick_totals(x, np.zeros(len(x), int), 1)[0]
+    with ThreadPoolExecutor(4) as pool:
+        for total in pool.map(lambda n: wt.sum(x, threads=n, device=device), [1, 2, 3, 7] * 4):
+            assert_same_bits(total, expected)
+
+
+def test_more_than_four_billion_values(repeated):
+    length, value = 2**32 + 9, np.nextafter(np.float32(2), 0)
+    assert wt.sum(repeated(np.int8(-128), length)).item() == -128 * length
+    assert wt.mean(repeated(value, length), dtype="float64").item() == float(value)
