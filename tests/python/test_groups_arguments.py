@@ -122,7 +122,7 @@ def test_a_key_that_no_result_could_hold(device, key):
         (wt.group_mean, [[1j], [0]], {}, TypeError, "values .*complex"),
         (wt.bincount, [[[0, 1]]], {}, ValueError, "x .*2"),
         (wt.group_sum, [5.0, [0]], {}, ValueError, "values"),
-        (wt.group_sum, [np.ones(5), [0] * 7], {}, ValueError, "keys.*7"),
+        (wt.group_sum, [np.ones(5), [0] * 7], {}, ValueError, "values .*5"),
         (wt.bincount, [[0] * 5, np.ones(7)], {}, ValueError, "weights .*7"),
         (wt.group_sum, [np.ones((1, 3)), [0]], {"weights": np.ones((1, 3))}, ValueError, "weights"),
         (wt.bincount, [[0]], {"minlength": -1}, ValueError, "minlength .*-1"),
