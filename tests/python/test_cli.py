@@ -115,6 +115,14 @@ def test_csv_outputs(report):
     assert Path("r.csv").read_text() == "cluster,row,name,x,y\n0,0,a,0,0\n1,3,'=c,-9,9\n"
 
 
+def test_a_row_of_empty_cells_has_an_empty_label(report):
+    Path("p.csv").write_text("x,y\n1,2\n,\n5,6\n7,8")
+    result = report(*TWO_CLUSTERS, "--labels=l.csv", "--representatives=r.csv")
+    assert (result["rows"], result["skipped_rows"]) == (3, 1)
+    assert Path("l.csv").read_text() == 'cluster\n0\n""\n1\n1\n'
+    assert Path("r.csv").read_text() == "cluster,row,x,y\n0,0,1,2\n1,2,5,6\n"
+
+
 def test_npy_outputs(report):
     report(*TWO_CLUSTERS, "--labels=l.npy", "--centers=c.npy", "--representatives=r.npy")
     assert [np.load(f"{name}.npy").tolist() for name in "lcr"] == [
@@ -135,6 +143,31 @@ def test_written_centers_can_start_a_run(report, name):
 def test_init_columns_are_matched_by_name(report):
     Path("c.csv").write_text("id,Y,X\n1,7.5,-9\n2,0.5,0\n")
     assert report("kmeans", "p.csv", "-k2", "--init", "c.csv")["centers"] == CENTERS[::-1]
+
+
+@pytest.mark.parametrize(
+    ("data", "init", "center"),
+    [
+        ("lat,lon", "latitude,lon\n1,2", [1, 2]),
+        ("lat,lon", "name,lat,longitude\na,1,2", [1, 2]),
+        ("lat,lon", "a,b\n1,2", [1, 2]),
+        ("lat,lon", "# lon,lat\n1,2", [2, 1]),
+        ("x,X", "X,x\n1,2", [2, 1]),
+        ("x,x", "x,x\n1,2", [1, 2]),
+        ("lat,lon", "lon,latitude\n1,2", None),
+        ("lat,lon", "longitude,LAT\n1,2", None),
+        ("lat,lon", "id,lat,lon2\n1,5N,2", None),
+    ],
+)
+def test_init_columns_go_in_order_unless_a_name_disagrees(report, capsys, data, init, center):
+    Path("p.csv").write_text(f"{data}\n0,0\n3,5\n")
+    Path("c.csv").write_text(init)
+    command = ["kmeans", "p.csv", "-k1", "--init", "c.csv", "--max-iter", "0"]
+    if center:
+        assert report(*command)["centers"] == [center]
+    else:
+        assert main(command) == 2
+        assert "in another position" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

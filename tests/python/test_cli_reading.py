@@ -45,7 +45,10 @@ SAVED_AS = {
     "title with a number": "Year,2024\n\n" + CLEAN,
     "padded title": "Sales,,\n" + CLEAN,
     "comments": "# Exported: 2024\n# by, a, tool\n" + CLEAN,
-    "blank rows": CLEAN.replace("2\n", "2\n\n,,\n  \n") + ",,\n",
+    "blank rows": CLEAN.replace("2\n", "2\n\n\t\n  \n") + ",,\n",
+    "header in a comment": "# Exported: 2024\n# " + CLEAN,
+    "total and footnote": CLEAN + "Total,1004.25,6\nSource: ONS,,\n",
+    "total and loose footnotes": CLEAN + "Total,1004.25,6\n,,\n\n1,net,\n" + "See p. 2\n" * 6,
     "spaces": CLEAN.replace(",", " , "),
     "quotes": CLEAN.replace("Süd,2.25", '"Süd, ""old""\n\ntown","2.25"'),
     "delimiter at the end": CLEAN.replace("\n", ",\n"),
@@ -167,6 +170,91 @@ def test_missing_cells_skip_their_rows(read, capsys):
     assert rows.values.tolist() == [[0, 0], [9, 9], [9, 8]]
     assert rows.used.tolist() == [True, False, True, False, True]
     assert "skipped 2 rows for 3 missing cells" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "used"),
+    [
+        ("x,y\n1,2\n,\n5,6\n7,8", "1011"),
+        ("x,y\n,\n1,2\n\n \n , \n5,6\n,\n,\n", "0101"),
+        ('x,"y\nz"\n"",""\n1,2\n', "01"),
+        ("# x,y\n,\n1,2\n5,6\n", "011"),
+        (",\n1.5,2\n5,6\n", "011"),
+        ("Title,\n,\nx,y\n1,2\n", "1"),
+        ("x,y,z\n1,2,3\n,\n,,,\n5,6,7\n", "1001"),
+        ("x\ty\n\t\n1\t2\n\t\n \n5\t6\n", "0101"),
+        ('x y\n1 2\n"" ""\n \t\n5 6\n', "101"),
+        ('x\n""\n1\n""\n\n \n\t\n5\n""\n', "0101"),
+        ("n,x\na,1\n,\nb,2\n,\nTotal,3\n", "101"),
+    ],
+)
+def test_a_row_of_empty_cells_keeps_its_place(read, text, used):
+    assert read(text).used.tolist() == [flag == "1" for flag in used]
+
+
+def test_a_row_of_empty_cells_changes_no_value(read):
+    rows = read(CLEAN.replace("2\n", "2\n\n,,\n"))
+    assert (rows.column_names, rows.values.tolist()) == (["price", "units"], VALUES)
+
+
+@pytest.mark.parametrize("options", [{}, {"header": True}, {"header": True, "skip_rows": 0}])
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("# x,y\n1,2\n3,4\n5,6", ["x", "y"]),
+        ("# x y\n\n1 2\n3 4\n5 6", ["x", "y"]),
+        ("# x,y\n1,2\nnan,nan\n3,4\n5,6", ["x", "y"]),
+        ("# of rooms,price\n1,2\n3,4\n5,6", ["# of rooms", "price"]),
+        ("# x\n1 2\n3 4\n5 6", ["#", "x"]),
+        ("# n;x;y\na;1;2\nb;3;4\nc;5;6", ["x", "y"]),
+    ],
+)
+def test_a_comment_can_be_the_header(read, text, names, options):
+    rows = read(text, **options)
+    assert (rows.column_names, rows.values.tolist()) == (names, [[1, 2], [3, 4], [5, 6]])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "names"),
+    [
+        ("# a,b\nx,y\n1,2\n", {"header": True}, ["x", "y"]),
+        ("# note\n# 7,5\n1,2\n", {"header": True}, ["7", "5"]),
+        ("# note\n2019,2020\n1,2\n", {"header": True}, ["2019", "2020"]),
+        ("# a,b\n7,5\n1,2\n", {"header": True, "skip_rows": 1}, ["7", "5"]),
+        ("# x,y\n1,2\n", {"header": False}, ["column 1", "column 2"]),
+        ("# 7,5\n1,2\n", {}, ["column 1", "column 2"]),
+        ("# a note\n1,2\n", {}, ["column 1", "column 2"]),
+    ],
+)
+def test_which_line_is_the_header(read, text, options, names):
+    rows = read(text, **options)
+    assert (rows.column_names, rows.values.tolist()) == (names, [[1, 2]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("# x (m) y (m)\n1 2\n3 4\n", "line 2.*--no-header, or --skip-rows 1"),
+        ("# Sales, net\n2019,2020\n1,2\n", "line 2.*--skip-rows 1 .*--skip-rows 0"),
+    ],
+)
+def test_a_doubtful_header_under_a_comment_is_refused(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text, header=True)
+
+
+@pytest.mark.parametrize(
+    ("end", "values", "message"),
+    [
+        ("Total,9,12\nSource: ONS,,", [], "a total, and 1 footnote below"),
+        ("Total,9,12\nd,7,8\n", [[9, 12], [7, 8]], "kept the row labelled as a total"),
+        ("Total,9,12\nTotal,7,8\nSource: ONS,,", [[9, 12], [7, 8]], "kept all 2 rows"),
+    ],
+)
+def test_a_total_is_never_used_in_silence(read, capsys, end, values, message):
+    rows = read("n,x,y\na,1,2\nb,3,4\nc,5,6\n" + end)
+    assert rows.values.tolist() == [[1, 2], [3, 4], [5, 6], *values]
+    assert message in capsys.readouterr().err
 
 
 def test_notices_say_what_was_left_out(read, capsys):

@@ -17,7 +17,7 @@ from warptally.cli.report import digest, print_json
 from warptally.cli.selection import Selection, select
 from warptally.cli.source import open_table
 from warptally.cli.table import ReadOptions, Table
-from warptally.cli.terminal import counted, listed, notice
+from warptally.cli.terminal import counted, listed, notice, quoted
 
 SEEDINGS = ("k-means++", "random", "spaced")
 
@@ -114,23 +114,41 @@ def kmeans(
 
 
 def _read_centers(path: Path, names: list[str], k: int) -> NDArray[Any]:
-    """The file's columns with these names if it has them all, and else its numeric ones."""
     with open_table(path, ReadOptions()) as table:
-        positions = {inert_name(name).casefold(): i for i, name in enumerate(table.column_names)}
-        found = {positions.get(inert_name(name).casefold(), -1): name for name in names}
-        by_name = table.has_header and -1 not in found and len(found) == len(names)
-        columns = list(found) if by_name else table.numeric_columns()
-        if len(columns) != len(names):
-            raise ValueError(
-                f"--init {path} has {counted(len(columns), 'numeric column')}, "
-                f"but needs one for each of {listed(names)}"
-            )
+        columns = _center_columns(table, names)
         centers, missing = table.numbers(columns)
         if missing is not None:
             raise ValueError(f"{table.place(int(missing.any(axis=1).argmax()))}: a cell is missing")
     if len(centers) != k:
         raise ValueError(f"--init {path} has {counted(len(centers), 'row')}, but -k is {k}")
     return centers
+
+
+def _center_columns(table: Table, names: list[str]) -> list[int]:
+    """The columns with these names if it has them all, and else its numeric ones in order."""
+    wanted = list(map(inert_name, names))
+    offered = list(map(inert_name, table.column_names)) if table.has_header else []
+    namesakes = [
+        [i for i, other in enumerate(offered) if other == name]
+        or [i for i, other in enumerate(offered) if other.casefold() == name.casefold()]
+        for name in wanted
+    ]
+    columns = [found[0] for found in namesakes if len(found) == 1]
+    if len(set(columns)) == len(names):
+        return columns
+    columns = table.numeric_columns()
+    if len(columns) != len(names):
+        raise ValueError(
+            f"--init {table.name} has {counted(len(columns), 'numeric column')}, "
+            f"but needs one for each of {listed(names)}"
+        )
+    for name, column, found in zip(names, columns, namesakes, strict=True):
+        if found and column not in found:
+            raise ValueError(
+                f"--init {table.name} has {quoted(name)} in another position, and not every "
+                f"name matches; name its columns {listed(names)}, or put them in that order"
+            )
+    return columns
 
 
 def _labels(rows: Selection, labels: NDArray[np.int32]) -> Output:

@@ -1,8 +1,9 @@
 """Works out a text table's delimiter, title and header from its first lines."""
 
 import io
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import TypeVar
@@ -15,6 +16,7 @@ from warptally.cli.terminal import counted, quoted
 SAMPLE_RECORDS = 100
 DELIMITERS = "\t;|,"  # the first wins a tie, since commas are the likeliest to be inside cells
 COMMENT = "# "
+TOTAL_LABEL = "(?i)(grand )?totals?:?"
 YEARS = frozenset(map(str, range(1900, 2101)))
 # Columns headed 1, 2, 3, ...: this many in a row make a header possible, and certain.
 POSSIBLE_NUMBERING, CERTAIN_NUMBERING = 4, 8
@@ -44,9 +46,22 @@ def find_layout(top: Sequence[str], first_line: int, options: ReadOptions) -> La
     if not sample:
         return None
     width = _usual_width(sample)
-    header, data = _split_top(sample, width, options)
+    remarks = [(first_line + i, line) for i, line in enumerate(top[:comments]) if line.strip()]
+    last_comment = _readings(*remarks[-1], delimiter) if remarks else []
+    if (line := top[sample[0].line - first_line]).startswith(COMMENT):
+        readings = _readings(sample[0].line, line, delimiter)
+        sample[0] = next((record for record in readings if len(record.cells) == width), sample[0])
+    header, data = _split_top(sample, width, options, last_comment)
     names = [*(header.cells if header else []), *[""] * width][:width]
     data_line = data[0].line if data else sample[-1].line + 1
+    if data and (header or data[0] is sample[0]):
+        # Rows of empty cells, which the sample lacks, are data too unless they follow a title.
+        data_line = next(
+            record.line
+            for record in _records(text, start, delimiter)
+            if record.line > (header.line if header else 0)
+            and top[record.line - first_line].strip(" \n")
+        )
     above = top[: (header.line if header else data_line) - first_line]
     return Layout(
         delimiter,
@@ -57,9 +72,37 @@ def find_layout(top: Sequence[str], first_line: int, options: ReadOptions) -> La
     )
 
 
+def total_label_column(cells: Sequence[str]) -> int | None:
+    return next((i for i, cell in enumerate(cells) if re.fullmatch(TOTAL_LABEL, cell)), None)
+
+
+def is_footnote(cells: Sequence[str], total: Sequence[str]) -> bool:
+    """Whether a row below a total has no number under any of the total's."""
+    under = (cell for cell, above in zip(cells, total, strict=False) if is_number(above))
+    return any(map(is_number, total)) and not any(map(is_number, under))
+
+
+def _records(text: str, first_line: int, delimiter: str) -> Iterator[Record]:
+    return records(io.StringIO(tidy(text, delimiter)), delimiter, first_line)
+
+
 def _sample(text: str, first_line: int, delimiter: str) -> list[Record]:
-    found = records(io.StringIO(tidy(text, delimiter)), delimiter, first_line)
-    return list(islice((record for record in found if any(record.cells)), SAMPLE_RECORDS))
+    """The first records that hold anything, less footnotes, which could outvote a short table."""
+    filled = (record for record in _records(text, first_line, delimiter) if any(record.cells))
+    sample = list(islice(filled, SAMPLE_RECORDS))
+    for end, total in enumerate(sample, 1):
+        if total_label_column(total.cells) is not None and all(
+            is_footnote(record.cells, total.cells) for record in sample[end:]
+        ):
+            return sample[:end]
+    return sample
+
+
+def _readings(line: int, comment: str, delimiter: str) -> list[Record]:
+    """A comment as a header, the likelier way first: `#` is a mark in `# x`, a word in `# of`."""
+    bare = comment.removeprefix(COMMENT)
+    texts = (comment, bare) if bare.startswith("of ") else (bare, comment)
+    return [record for text in texts for record in _records(text, line, delimiter)]
 
 
 def _body(sample: list[Item]) -> list[Item]:
@@ -113,7 +156,7 @@ def _commas_separate(by_comma: list[Record], by_space: list[Record], options: Re
 
 
 def _split_top(
-    sample: list[Record], width: int, options: ReadOptions
+    sample: list[Record], width: int, options: ReadOptions, last_comment: list[Record]
 ) -> tuple[Record | None, list[Record]]:
     """The header, if there is one, and the records of data. What lies above them is a title."""
     body = [record for record in _body(sample) if len(record.cells) == width]
@@ -152,13 +195,35 @@ def _split_top(
             f"{counted(len(first.cells), 'cell')}, but the rows below have {width}; "
             "give --skip-rows if it is a title, or else --delimiter",
         )
-    has_header = options.header
+    numbers, texts = tally(first)
+    if numbers >= max(texts, 1):
+        has_names = _numbers_are_names(first, rest, beside_text=texts > 0)
+    else:
+        has_names = could_be_header(first)
+    if last_comment and not start and not has_names and options.header is not False:
+        comment = next(filter(fits, last_comment), None)
+        if options.header and comment and has_names is None:
+            raise MisshapenError(
+                first.line,
+                "the header could be this line or the comment above; give --skip-rows "
+                f"{first.line - 1} for this line, or --skip-rows {comment.line - 1} for that one",
+            )
+        if options.header and not comment and has_names is False:
+            raise MisshapenError(
+                first.line,
+                "this looks like data, and the comment above does not name "
+                f"{counted(width, 'column')}; give --no-header, "
+                f"or --skip-rows {first.line - 1} if this line is the header",
+            )
+        # Unasked, a comment that holds numbers may as well be a row that was struck out.
+        if comment and has_names is False and (options.header or not _tally(comment.cells)[0]):
+            return comment, sample
+    has_header = has_names if options.header is None else options.header
     if has_header is None:
-        numbers, texts = tally(first)
-        has_header = (
-            _numbers_are_names(first, rest, beside_text=texts > 0)
-            if numbers >= max(texts, 1)
-            else could_be_header(first)
+        raise MisshapenError(
+            first.line,
+            f"{quoted(', '.join(first.cells))} could be a header or data; "
+            "give --header or --no-header",
         )
     return (first, rest) if has_header else (None, [first, *rest])
 
@@ -191,8 +256,8 @@ def _likeliest_header(candidates: list[Record]) -> Record:
     return max(run, key=lambda record: sum(map(bool, record.cells)))
 
 
-def _numbers_are_names(first: Record, rest: list[Record], *, beside_text: bool) -> bool:
-    """Whether a first row of mostly numbers is a header, as in `id,1,2,3` or `land,2019,2020`."""
+def _numbers_are_names(first: Record, rest: list[Record], *, beside_text: bool) -> bool | None:
+    """Whether a first row of mostly numbers is a header; `None` if it may be: `land,2019,2020`."""
     series = _rising_series(first)
     possible = beside_text
     if series and rest:
@@ -203,13 +268,7 @@ def _numbers_are_names(first: Record, rest: list[Record], *, beside_text: bool) 
         years = set(map(str, series)) <= YEARS and below.isdisjoint(YEARS)
         positions = series == list(range(len(series))) and not any(map(str.isdecimal, below))
         possible |= numbered or years or positions
-    if possible:
-        raise MisshapenError(
-            first.line,
-            f"{quoted(', '.join(first.cells))} could be a header or data; "
-            "give --header or --no-header",
-        )
-    return False
+    return None if possible else False
 
 
 def _rising_series(record: Record) -> list[int]:

@@ -4,7 +4,6 @@ Cells are loaded as text and every one is checked, because DuckDB's own typing g
 would turn a column with one typo into text.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warptally.cli import numerals
-from warptally.cli.layout import Layout
+from warptally.cli.layout import TOTAL_LABEL, Layout, is_footnote, total_label_column
 from warptally.cli.numerals import Kind, Marks
 from warptally.cli.records import PADDING, MisshapenError, Record, records
 from warptally.cli.table import ReadOptions
@@ -26,7 +25,7 @@ from warptally.cli.terminal import counted, notice, quoted
 from warptally.cli.text_copy import END_MARK, copy_rows
 
 LONGEST_LINE_BYTES = 1 << 21
-TOTAL_LABEL = "(?i)(grand )?totals?:?"
+MOST_FOOTNOTES = 100
 
 
 @contextmanager
@@ -131,10 +130,15 @@ class TextTable:
         # table has allows for a delimiter at the end of a line.
         columns = [f"c{i}" for i in range(self._width + 1)]
         types = ", ".join(f"{column}: 'VARCHAR'" for column in columns)
+        # A line of padding alone is blank, whereas `""` and `,` are rows of missing cells.
+        padding = _literal(PADDING)
+        blank = f"""coalesce(trim(c0, {padding}), '') = '' AND if(
+            c1 IS NULL, c0 IS DISTINCT FROM '', {self._width == 1} AND trim(c1, {padding}) = '')"""
         try:
             self._database.execute(f"""
                 CREATE TABLE records AS
-                SELECT [trim(cell, {_literal(PADDING)}) FOR cell IN [{", ".join(columns)}]] AS cells
+                SELECT [trim(cell, {padding}) FOR cell IN [{", ".join(columns)}]] AS cells,
+                       {blank} AS blank
                 FROM read_csv(
                     {_literal(str(self._copy))}, columns = {{{types}}}, auto_detect = false,
                     delim = {_literal(self._layout.delimiter)}, quote = '"', escape = '"',
@@ -147,48 +151,58 @@ class TextTable:
         shapes = self._database.execute(f"""
             SELECT coalesce(list_max(cells), '') != '' AS filled,
                    cells[-2] IS NOT NULL AND coalesce(cells[-1], '') = '' AS fits,
-                   coalesce(cells[1] = {_literal(END_MARK)}, false) AS is_end
+                   coalesce(cells[1] = {_literal(END_MARK)}, false) AS is_end,
+                   coalesce(list_bool_or([{_matches(TOTAL_LABEL)} FOR cell IN cells]), false)
+                       AS says_total,
+                   blank
             FROM records
         """).fetchnumpy()
         if not np.any(shapes["is_end"][-1:]):
             self._refuse_first_misshapen_record()
             raise ValueError(f"{self.name} has a quote that is never closed")
         kept = np.flatnonzero(np.asarray(shapes["filled"])[:-1])
-        if kept.size and self._is_total(int(kept[-1])):
-            notice(f"{self.name}: left out the last row, which is a total")
-            kept = kept[:-1]
+        if (totals := np.flatnonzero(shapes["says_total"])).size:
+            kept = self._without_total(kept, int(totals[-1]))
         if not kept.size:
             raise ValueError(f"{self.name} has no rows below its header")
         if (misfits := kept[~np.asarray(shapes["fits"])[kept]]).size:
             raise self._wrong_width(self._record(int(misfits[0])))
-        if blank := int(kept[-1]) + 1 - len(kept):
-            notice(f"{self.name}: left out {counted(blank, 'row')} with every cell empty")
-        self._record_of_row = kept
+        self._record_of_row = np.flatnonzero(~np.asarray(shapes["blank"])[: kept[-1] + 1])
         self._database.execute(f"""
             CREATE VIEW data AS SELECT rowid AS record, cells FROM records
-            WHERE rowid <= {kept[-1]} AND list_max(cells) != ''
+            WHERE rowid <= {kept[-1]} AND NOT blank
         """)
 
-    def _is_total(self, record: int) -> bool:
-        """A label that other rows of its column share is a category, not the table's total."""
-        query = f"SELECT cells FROM records WHERE rowid = {record}"
-        cells = self._database.execute(query).fetchall()[0][0]
-        labels = [i for i, cell in enumerate(cells) if re.fullmatch(TOTAL_LABEL, cell or "")]
-        if not labels:
-            return False
-        column = f"SELECT cells[{labels[0] + 1}] AS cell FROM records"
+    def _without_total(self, filled: NDArray[np.intp], record: int) -> NDArray[np.intp]:
+        """The `filled` records, less this one and its footnotes if it is the table's total.
+
+        A label that other rows of its column share, or that has data below it, may be a category.
+        """
+        below = filled[filled > record]
+        query = (
+            "SELECT cells FROM records WHERE rowid IN (SELECT unnest(?::BIGINT[])) ORDER BY rowid"
+        )
+        found = self._database.execute(query, [[record, *below[:MOST_FOOTNOTES].tolist()]])
+        total, *notes = ([cell or "" for cell in cells] for (cells,) in found.fetchall())
+        column = f"SELECT cells[{(total_label_column(total) or 0) + 1}] AS cell FROM records"
         query = f"SELECT count(*) FROM ({column}) WHERE {_matches(TOTAL_LABEL)}"
         count: int = self._database.execute(query).fetchall()[0][0]
         if count > 1:
             notice(f"{self.name}: kept all {count:,} rows labelled as totals")
-        return count == 1
+            return filled
+        if len(below) > MOST_FOOTNOTES or not all(is_footnote(note, total) for note in notes):
+            notice(f"{self.name}: kept the row labelled as a total, since data follows it")
+            return filled
+        footnotes = f", and {counted(len(notes), 'footnote')} below it" if notes else ""
+        notice(f"{self.name}: left out the last row, which is a total{footnotes}")
+        return filled[filled < record]
 
     def _cells_of(self, columns: Sequence[int]) -> str:
         """A query for these columns' cells, row by row."""
         positions = [column + 1 for column in columns]
-        return (
+        return (  # A row of empty cells may be short.
             f"SELECT unnest({positions}) - 1 AS position, "
-            f"unnest(list_select(cells, {positions})) AS cell FROM data"
+            f"coalesce(unnest(list_select(cells, {positions})), '') AS cell FROM data"
         )
 
     def _count_kinds(self) -> dict[int, Counter[Kind]]:
