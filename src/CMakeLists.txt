@@ -2,6 +2,8 @@
 add_library(warptally_objects OBJECT
   cpu/assign.cpp
   cpu/backend.cpp
+  cpu/keyed.cpp
+  cpu/reduce.cpp
   cpu/thread_pool.cpp
   cpu/vector_kernels.cpp
   kmeans/central_rows.cpp
@@ -17,7 +19,12 @@ add_library(warptally_objects OBJECT
   ops/call.cpp
   ops/checks.cpp
   ops/devices.cpp
-  ops/kmeans.cpp)
+  ops/groups.cpp
+  ops/kmeans.cpp
+  ops/rounding_call.cpp
+  ops/sums.cpp
+  totals/by_key.cpp
+  totals/reduce.cpp)
 
 find_package(Threads REQUIRED)
 target_link_libraries(warptally_objects PUBLIC Threads::Threads)
@@ -27,12 +34,13 @@ target_compile_definitions(warptally_objects PRIVATE
   HWY_HEADER_ONLY WARPTALLY_VERSION="${PROJECT_VERSION}")
 # Error bounds and seeding count on each operation being rounded as written, on every device.
 target_compile_options(warptally_objects PUBLIC
-  "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off;-fno-math-errno>"
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off;-fno-math-errno;-fno-trapping-math>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;--threads=0>")
 
 if(WARPTALLY_CUDA)
   target_sources(warptally_objects PRIVATE
-    cuda/assign.cu cuda/backend.cpp cuda/runtime.cpp cuda/tasks.cu)
+    cuda/assign.cu cuda/backend.cpp cuda/keyed.cu cuda/partition.cu cuda/reduce.cu cuda/runtime.cpp
+    cuda/sort.cu cuda/tasks.cu)
   target_link_libraries(warptally_objects PUBLIC CUDA::cudart_static)
   set_source_files_properties(cuda/runtime.cpp PROPERTIES
     COMPILE_DEFINITIONS WARPTALLY_OLDEST_GPU=${oldest_gpu})

@@ -76,6 +76,13 @@ struct ArrayView {
   template <ElementRange Range>
   ArrayView(const Range& values)  // NOLINT(google-explicit-constructor)
       : ArrayView(std::ranges::data(values), std::ranges::size(values), Device::cpu()) {}
+
+  // The elements for each index of the first axis.
+  [[nodiscard]] int64_t row_size() const {
+    int64_t size = 1;
+    for (size_t axis = 1; axis < shape.size(); ++axis) size *= shape[axis];
+    return size;
+  }
 };
 
 // Contiguous memory for a result.

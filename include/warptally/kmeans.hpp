@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 #include <warptally/array.hpp>
+#include <warptally/options.hpp>
 
 namespace warptally {
 
@@ -33,21 +34,7 @@ struct KMeansOptions {
   // Runs after each assignment. Returning true ends that restart.
   std::function<bool(int64_t iteration, int64_t moved)> callback{};
 
-  Device device{};
-  // The most CPU threads to use. Zero means the cores that the process may use.
-  int threads = 0;
-  // GPU work is ordered on this stream.
-  Stream stream = nullptr;
-  // Runs on the calling thread several times a second. Throw from it to abandon the call.
-  std::function<void()> check_interrupt{};
-};
-
-// The last four options of KMeansOptions, for the calls that have no others.
-struct RunOptions {
-  Device device{};
-  int threads = 0;
-  Stream stream = nullptr;
-  std::function<void()> check_interrupt{};
+  WARPTALLY_RUN_OPTIONS
 };
 
 struct Clusters {

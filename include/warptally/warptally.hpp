@@ -4,4 +4,6 @@
 #include <warptally/array.hpp>
 #include <warptally/devices.hpp>
 #include <warptally/errors.hpp>
+#include <warptally/groups.hpp>
 #include <warptally/kmeans.hpp>
+#include <warptally/sums.hpp>

@@ -67,8 +67,8 @@ Array from_host_memory(nb::object owner, uintptr_t address, ElementType type,
 }  // namespace
 
 OutputView Array::output() const {
-  OutputView result(static_cast<uint8_t*>(const_cast<void*>(view.data)), view.shape.at(0),
-                    view.device);
+  OutputView result(static_cast<uint8_t*>(const_cast<void*>(view.data)),
+                    view.shape.empty() ? 1 : view.shape[0] * view.row_size(), view.device);
   result.type = view.type;
   return result;
 }

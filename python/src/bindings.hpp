@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <unistd.h>
 
 #include <warptally/warptally.hpp>
 
@@ -10,18 +11,69 @@ namespace warptally::python {
 
 namespace nb = nanobind;
 
+// A daemon thread that asks for the GIL while Python shuts down is ended by unwinding its stack,
+// which our destructors cannot survive. So, like Python 3.14, these let it sleep until the exit.
+template <class Take>
+void take_gil(Take take) {
+  try {
+    take();
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
+class WithoutGil {
+ public:
+  WithoutGil() : thread_(PyEval_SaveThread()) {}
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil() {
+    take_gil([&] { PyEval_RestoreThread(thread_); });
+  }
+
+ private:
+  PyThreadState* thread_;
+};
+
+class WithGil {
+ public:
+  WithGil() {
+    while (Py_IsInitialized() == 0) pause();
+    take_gil([&] { state_ = PyGILState_Ensure(); });
+  }
+  WithGil(const WithGil&) = delete;
+  WithGil& operator=(const WithGil&) = delete;
+  ~WithGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_{};
+};
+
 // A view, and whatever keeps its memory alive.
 struct Array {
   ArrayView view;
   nb::object owner;
   nb::ndarray<nb::ro> tensor;
 
-  // For the fresh contiguous vectors that the package allocates for results.
+  // For the fresh contiguous arrays that the package allocates for results.
   [[nodiscard]] OutputView output() const;
 };
 
+// The operation's options, with those that every operation takes filled in.
+template <class Options>
+Options with_run_options(Options options, const RunOptions& run) {
+  options.device = run.device;
+  options.threads = run.threads;
+  options.stream = run.stream;
+  options.check_interrupt = run.check_interrupt;
+  options.allocator = run.allocator;
+  return options;
+}
+
+void bind_run_options(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_kmeans(nb::module_& module);
+void bind_totals(nb::module_& module);
 void bind_tuning(nb::module_& module);
 
 }  // namespace warptally::python

@@ -1,9 +1,25 @@
-"""Exact k-means on CPUs and NVIDIA GPUs, with the same bits everywhere."""
+"""Exact totals and k-means on CPUs and NVIDIA GPUs, with the same bits everywhere."""
 
 from warptally import _core
 from warptally._devices import devices, vector_target
+from warptally._groups import bincount, group_mean, group_sum
 from warptally._kmeans import KMeansFit, assign, kmeans, representatives
+from warptally._sums import average, dot, mean, sum
 
 __version__ = _core.version()
 
-__all__ = ["KMeansFit", "assign", "devices", "kmeans", "representatives", "vector_target"]
+__all__ = [
+    "KMeansFit",
+    "assign",
+    "average",
+    "bincount",
+    "devices",
+    "dot",
+    "group_mean",
+    "group_sum",
+    "kmeans",
+    "mean",
+    "representatives",
+    "sum",
+    "vector_target",
+]

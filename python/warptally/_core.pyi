@@ -29,12 +29,14 @@ class Array:
     def shape(self) -> list[int]: ...
 
 class RunOptions:
-    def __init__(self, device: str, threads: int, stream: int, /) -> None: ...
+    def __init__(
+        self, device: str, threads: int, stream: int, lend: Callable[[int], Array] | None, /
+    ) -> None: ...
 
 class Clusters:
-    centers: NDArray[np.float64]
+    centers: NDArray[np.floating]
     counts: NDArray[np.int64]
-    center_type: ElementType
+
     inertia: float
     moved: list[int]
     converged: bool
@@ -61,3 +63,33 @@ def assign(
     x: Array, centers: Array, labels: Array, distances: Array | None, run: RunOptions
 ) -> None: ...
 def representatives(x: Array, centers: Array, run: RunOptions, /) -> NDArray[np.int64]: ...
+def sum(
+    x: Array, out: Array, axes: list[int] | None, skip_nan: bool, run: RunOptions, /
+) -> None: ...
+def mean(
+    x: Array, out: Array, axes: list[int] | None, skip_nan: bool, run: RunOptions, /
+) -> None: ...
+def dot(x: Array, y: Array, out: Array, run: RunOptions, /) -> None: ...
+def average(
+    x: Array,
+    weights: Array,
+    out: Array,
+    axes: list[int] | None,
+    total_weights: Array | None,
+    run: RunOptions,
+    /,
+) -> None: ...
+def num_groups(keys: Array, run: RunOptions, /) -> int: ...
+def bincount(
+    keys: Array, weights: Array | None, out: Array, drops: bool, run: RunOptions, /
+) -> None: ...
+def group_totals(
+    values: Array,
+    keys: Array,
+    weights: Array | None,
+    out: Array,
+    drops: bool,
+    empty: float | None,
+    run: RunOptions,
+    /,
+) -> None: ...

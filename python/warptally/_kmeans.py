@@ -39,9 +39,12 @@ class KMeansFit:
         return len(self.moved) - 1
 
 
-def _num_rows(array: _core.Array) -> int:
-    shape = array.shape
-    return shape[0] if shape else 0  # the core refuses a scalar
+def _row_shape(call: Call, x: _core.Array) -> list[int]:
+    """The shape of one result for each row. The core has the same limit, but results come first."""
+    shape = x.shape[:1]
+    if shape > [2**35]:
+        raise ValueError(call.message("x", "have at most 2^35 rows", f"shape {tuple(x.shape)}"))
+    return shape
 
 
 def kmeans(
@@ -96,7 +99,7 @@ def kmeans(
     if callback is not None and not callable(callback):
         raise TypeError(call.message("callback", "be callable", repr(callback)))
     rows = call.array("x", x)
-    labels, labels_view = call.result(_num_rows(rows), "int32")
+    labels, labels_view = call.result(_row_shape(call, rows), "int32")
     found = _core.kmeans(
         rows,
         k,
@@ -119,10 +122,8 @@ def kmeans(
             stacklevel=2,
         )
     return KMeansFit(
-        centers=call.library.from_numpy(
-            found.centers.astype(found.center_type.name).reshape(k, -1)
-        ),
-        labels=call.library.finished(labels),
+        centers=call.library.from_numpy(found.centers.reshape(k, -1)),
+        labels=call.finished(labels),
         counts=call.library.from_numpy(found.counts),
         inertia=found.inertia,
         moved=found.moved,
@@ -152,15 +153,15 @@ def assign(
     call = Call("assign", x)
     call.choice("metric", metric, _METRICS)
     rows, targets = call.array("x", x), call.array("centers", centers)
-    labels, labels_view = call.result(_num_rows(rows), "int32")
+    labels, labels_view = call.result(_row_shape(call, rows), "int32")
     run = call.run_options(device, threads)
     if not return_distances:
         _core.assign(rows, targets, labels_view, None, run)
-        return call.library.finished(labels)
+        return call.finished(labels)
     dtype = _core.distance_type(rows.type, targets.type).name
-    distances, distances_view = call.result(_num_rows(rows), dtype)
+    distances, distances_view = call.result(_row_shape(call, rows), dtype)
     _core.assign(rows, targets, labels_view, distances_view, run)
-    return call.library.finished(labels), call.library.finished(distances)
+    return call.finished(labels), call.finished(distances)
 
 
 def representatives(

@@ -4,6 +4,7 @@ None of them is imported here: a caller who passes one of their arrays has done 
 """
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import array_api_compat
@@ -23,15 +24,18 @@ class Library:
     """The handle of the CUDA stream on which the call's work is ordered."""
 
     gpu: int | None = None
-    """The GPU that the stream belongs to, if the first argument is on one."""
+    """The GPU that the stream belongs to, if results are allocated on one."""
 
-    def empty(self, length: int, dtype: str) -> Any:
-        """A vector for the core to fill."""
-        return np.empty(length, dtype)
+    has_borrowed = False
+    """Whether the call reads another library's GPU memory, which may be reused once it returns."""
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        """An array for the core to fill."""
+        return np.empty(shape, dtype)
 
     def finished(self, filled: Any) -> Any:
-        """The result for a vector that came from `empty`."""
-        return filled
+        """The result for an array that came from `empty`."""
+        return filled[()] if filled.ndim == 0 else filled
 
     def from_numpy(self, values: NDArray[Any]) -> Any:
         return values
@@ -44,6 +48,7 @@ class Library:
         device_type, index = array.__dlpack_device__()
         if device_type not in _DLPACK_GPU:
             return array.__dlpack__()
+        self.has_borrowed = True
         stream = (self.stream if index == self.gpu else 0) or _DLPACK_DEFAULT_STREAM
         if is_torch:
             with sys.modules["torch"].cuda.device(index):  # it exports only from the current GPU
@@ -57,19 +62,25 @@ class _Torch(Library):
         self._device = tensor.device
         if tensor.is_cuda:
             self.gpu = self._device.index
-            self.stream = self._torch.cuda.current_stream(self._device).cuda_stream
+            # What Triton calls. The public way takes longer than a small sum does.
+            self.stream = self._torch._C._cuda_getCurrentRawStream(self.gpu)
 
     def capsule(self, array: Any) -> object:
-        if isinstance(array, self._torch.Tensor) and array.device == self._device:
-            # It is already ordered on our stream, and finding that out again takes 25 microseconds.
-            return self._torch.to_dlpack(array.detach().resolve_neg())
-        return super().capsule(array)
+        if not isinstance(array, self._torch.Tensor) or array.device != self._device:
+            return super().capsule(array)
+        # It is already ordered on our stream.
+        return self._torch.to_dlpack(array.resolve_neg() if array.is_neg() else array)
 
-    def empty(self, length: int, dtype: str) -> Any:
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
         try:
-            return self._torch.empty(length, dtype=getattr(self._torch, dtype), device=self._device)
+            return self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=self._device)
         except self._torch.OutOfMemoryError as error:
-            raise MemoryError(f"{self._device} has no room for {length} {dtype} results") from error
+            raise MemoryError(f"{self._device} has no room for {dtype}{list(shape)}") from error
+
+    def finished(self, filled: Any) -> Any:
+        if self.has_borrowed and self.gpu is not None:
+            self._torch.cuda.current_stream(self.gpu).synchronize()
+        return filled
 
     def from_numpy(self, values: NDArray[Any]) -> Any:
         return self._torch.from_numpy(values).to(self._device)
@@ -80,11 +91,22 @@ class _CuPy(Library):
         self._cupy = sys.modules["cupy"]
         self._device = array.device
         self.gpu = self._device.id
-        self.stream = self._cupy.cuda.get_current_stream(self.gpu).ptr
+        self._stream = self._cupy.cuda.get_current_stream(self.gpu)
+        self.stream = self._stream.ptr
 
-    def empty(self, length: int, dtype: str) -> Any:
+    def capsule(self, array: Any) -> object:
+        if not isinstance(array, self._cupy.ndarray) or array.device != self._device:
+            return super().capsule(array)
+        return array.__dlpack__(stream=-1)  # which says that it is already ordered on our stream
+
+    def empty(self, shape: Sequence[int], dtype: str) -> Any:
         with self._device:
-            return self._cupy.empty(length, dtype)
+            return self._cupy.empty(shape, dtype)
+
+    def finished(self, filled: Any) -> Any:
+        if self.has_borrowed:
+            self._stream.synchronize()
+        return filled
 
     def from_numpy(self, values: NDArray[Any]) -> Any:
         with self._device:
@@ -102,11 +124,16 @@ class _Jax(Library):
         return self.from_numpy(filled)
 
     def from_numpy(self, values: NDArray[Any]) -> Any:
-        would_narrow = self._jax.dtypes.canonicalize_dtype(values.dtype) != values.dtype
-        return values if would_narrow else self._jax.device_put(values, self._device)
+        if (
+            self._jax.dtypes.canonicalize_dtype(values.dtype) != values.dtype
+        ):  # it would narrow them
+            return super().finished(values)
+        return self._jax.device_put(values, self._device)
 
 
 def library_of(first: object) -> Library:
+    if type(first) is np.ndarray:
+        return Library()
     if array_api_compat.is_torch_array(first):
         return _Torch(first)
     if array_api_compat.is_cupy_array(first):

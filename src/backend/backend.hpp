@@ -33,6 +33,17 @@ class Backend {
   virtual void run(const kernels::Task& task) = 0;
   virtual void assign(const kernels::AssignStep& step) = 0;
 
+  virtual void reduce(const kernels::Reduction& reduction) = 0;
+  // Fills in a kernels::Grouping's arrays. Rows with a key out of range are in no group.
+  virtual void sort_rows(const kernels::Keys& keys, uint32_t* order, uint32_t* starts) = 0;
+  // Sets step.has_float_terms, and step.num_limbs to at most `most_limbs`: zero if that is too few.
+  virtual void choose_window(kernels::KeyedStep& step, int most_limbs) const = 0;
+  // Adds some of the rows to the step's totals, with at most `spare_bytes` of scratch.
+  virtual void add_by_key(const kernels::KeyedStep& step, int64_t first_row, int64_t num_rows,
+                          int64_t spare_bytes) = 0;
+
+  // Lets the work go on after the back end is destroyed.
+  virtual void detach() = 0;
   // Waits for all work, and throws if any failed.
   virtual void finish() = 0;
 };

@@ -22,13 +22,35 @@ struct GridTuning {
   std::array<int64_t, 3> min_cells_per_center;
 };
 
+struct ReductionTuning {
+  // How many pieces of work to aim for: along runs, and across columns, counting each column.
+  int64_t stretches;
+  int64_t column_stretches;
+  int64_t shortest_along;
+  int64_t shortest_across;
+  // Bounds the time between two looks for an interrupt.
+  int64_t longest_stretch;
+  // Shorter runs go across even if their columns lie farther apart.
+  int64_t shortest_run;
+};
+
 struct Tuning {
   GridTuning cpu_grid{{64, 400, 700}, 0, {32, 16, 32}, 32, {1, 1, 3}};
   GridTuning gpu_grid{{12, 18, 32}, 60'000'000, {64, 256, 512}, 10, {1, 2, 16}};
 
+  ReductionTuning cpu_reduction{256, 32768, 65536, 1024, int64_t{1} << 20, 256};
+  ReductionTuning gpu_reduction{2112, 540'672, 32768, 64, int64_t{1} << 30, 128};
+  // Smaller scratch arrays come from our own pool, which is quicker than asking Python.
+  int64_t min_lent_bytes = int64_t{16} << 20;
+
+  // Empty to choose by the shapes. For totals by key: "staged", "partitioned", "scattered",
+  // "listed", "by column" or "by row". For the rest: "along", "across", "split along" or "split
+  // across".
+  std::string totals_strategy;
+
   // Limbs beyond these go straight to the shared totals, with atomics.
   int64_t cpu_staged_limbs = int64_t{1} << 20;  // for each thread
-  int64_t gpu_staged_limbs = 3584;  // for each block; the assign kernel has room for no more
+  int64_t gpu_staged_limbs = 7168;  // for each block; the assign kernel has room for no more
 
   int64_t shard_rows = kernels::kMaxShardRows;
   // Far rows held at once while empty clusters are served, beyond two for each such cluster.

@@ -5,6 +5,8 @@
 #include <warptally/errors.hpp>
 
 #include "cpu/assign.hpp"
+#include "cpu/keyed.hpp"
+#include "cpu/reduce.hpp"
 #include "cpu/thread_sink.hpp"
 
 namespace warptally::cpu {
@@ -64,6 +66,22 @@ class CpuBackend final : public detail::Backend {
 
   void assign(const kernels::AssignStep& step) override { cpu::assign(step, workers_); }
 
+  void reduce(const kernels::Reduction& reduction) override { cpu::reduce(reduction, workers_); }
+
+  void sort_rows(const kernels::Keys& keys, uint32_t* order, uint32_t* starts) override {
+    cpu::sort_rows(keys, order, starts, workers_);
+  }
+
+  void choose_window(kernels::KeyedStep& step, int most_limbs) const override {
+    cpu::choose_window(step, most_limbs);
+  }
+
+  void add_by_key(const kernels::KeyedStep& step, int64_t first_row, int64_t num_rows,
+                  int64_t spare_bytes) override {
+    cpu::add_by_key(step, first_row, num_rows, spare_bytes, workers_);
+  }
+
+  void detach() override {}
   void finish() override {}
 
  private:

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "backend/tuning.hpp"
+#include "kernels/expansion.hpp"
 
 // Highway is used as headers alone, so its run-time dispatch is not available. It compiles these
 // targets, and the one that the compiler's flags already guarantee.

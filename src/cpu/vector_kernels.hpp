@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/assign_step.hpp"
+#include "kernels/keyed_step.hpp"
 
 namespace warptally::cpu {
 
@@ -51,12 +52,49 @@ struct Boxes {
   int64_t num_columns;
 };
 
+// Sums take their addends in sheets: rows of doubles, with one expansion for each lane.
+constexpr int kSheetRows = 8;
+constexpr int kSheetLanes = 128;
+constexpr int kSheetSize = kSheetRows * kSheetLanes;
+
+struct alignas(64) LaneSums {
+  double high[kSheetLanes];
+  double low[kSheetLanes];
+  int64_t has_lost[kSheetLanes];
+};
+
+// Addends cut for 128-bit cells, of which there is one for each group at each limb of the window.
+struct alignas(64) CellPieces {
+  uint64_t low[kSheetSize];
+  int64_t high[kSheetSize];
+  uint32_t limb[kSheetSize];  // for an outlier, kOutlier; its value is then zero
+};
+constexpr uint32_t kOutlier = 63;
+
 struct VectorKernels {
   const char* target;
 
   // Fills tile.labels for `num_rows` rows. Lists in tile.selected the rows for which that differs
   // from the shard's label, and returns how many there are.
   int (*filter_tile)(const kernels::AssignStep& step, int64_t first_row, int num_rows, Tile& tile);
+
+  // `count` elements from `offset` on, `stride` bytes apart.
+  void (*load_doubles)(const kernels::Operand& operand, int64_t offset, int64_t stride, int count,
+                       kernels::Portion portion, double* doubles);
+  // Turns values into one part of their products with the weights.
+  void (*multiply)(const kernels::Addends& addends, int part, const double* weights, int count,
+                   double* values);
+  // Sets `next` to `sums` plus one row or a whole sheet, in the first `num_lanes` lanes, rounded up
+  // to whole vectors. They must be different objects. Returns whether no lane has lost anything.
+  bool (*add_row)(const LaneSums& sums, const double* row, int num_lanes, LaneSums& next);
+  bool (*add_sheet)(const LaneSums& sums, const double* sheet, int num_lanes, bool are_short,
+                    LaneSums& next);
+
+  // Any key out of range becomes num_groups. Returns whether there was none.
+  bool (*load_keys)(const kernels::Keys& keys, int64_t first_row, int count, uint32_t* groups);
+  // Returns a bit for each limb that a nonzero value starts in, and bit kOutlier if any is one.
+  uint64_t (*cut_for_cells)(const double* values, int count, kernels::Reach reach,
+                            CellPieces& pieces);
 
   // The rest give the same bits on every target.
   // How much a centre at `point` would lower the leaf's mass.

@@ -10,9 +10,20 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 #include "cpu/filter_tile.inc"
 #include "cpu/seeding_leaf.inc"
+#include "cpu/sheets.inc"
 
 [[maybe_unused]] VectorKernels kernel_table() {
-  return {hwy::TargetName(HWY_TARGET), filter_tile, gain_from, add_center, boxes_reached};
+  return {hwy::TargetName(HWY_TARGET),
+          filter_tile,
+          load_doubles,
+          multiply,
+          add_row,
+          add_sheet,
+          load_keys,
+          cut_for_cells,
+          gain_from,
+          add_center,
+          boxes_reached};
 }
 
 }  // namespace

@@ -40,6 +40,11 @@ class Workers {
       : max_threads_(max_threads > 0 ? std::min(max_threads, kMostThreads) : num_usable_cores()),
         interrupts_(interrupts) {}
 
+  // For long work on the calling thread alone.
+  void poll() { interrupts_.poll(); }
+
+  [[nodiscard]] int max_threads() const { return max_threads_; }
+
   // Calls work(share) once on each thread that takes part. The first exception, from any of them
   // or from an interrupt, stops the others and is thrown here.
   template <class Work>

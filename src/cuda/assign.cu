@@ -172,16 +172,13 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<kColumns>)
 template <int kColumns, bool kUsesGrid>
 void launch(const AssignStep& step, Queue queue) {
   const auto kernel = assign_rows<kColumns, kUsesGrid>;
-  const Staging staging = Staging::plan(step.totals.limbs);
+  const Staging staging = Staging::plan(step.totals.limbs, detail::tuning().gpu_staged_limbs);
   const int64_t center_bytes =
       kernels::padded_count(step.centers.count) * kernels::mapped_stride(kColumns) * 4;
   const int64_t shared_center_bytes = center_bytes <= kMaxSharedCenterBytes ? center_bytes : 0;
   const size_t shared_bytes = staging.shared_bytes() + shared_center_bytes;
-  if (shared_bytes > kMaxDynamicBytes - kMaxSharedCenterBytes) {
-    check(
-        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMaxDynamicBytes),
-        "reserving shared memory");
-  }
+  if (shared_bytes > kMaxDynamicBytes - kMaxSharedCenterBytes)
+    allow_shared_bytes(kernel, kMaxDynamicBytes);
   // Even a small input reaches many multiprocessors, with a warp for each of their schedulers.
   constexpr int64_t kTileRows = kRowsPerThread<kColumns> * WarpTeam::kSize;
   const int64_t num_rows = step.shard.x.num_rows;

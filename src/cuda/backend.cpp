@@ -5,48 +5,63 @@
 #include <mutex>
 #include <warptally/errors.hpp>
 
+#include "backend/tuning.hpp"
 #include "cuda/launch.hpp"
 
 namespace warptally::cuda {
 namespace {
 
-// A pool keeps this much between calls. The default pool would free it all at every wait.
-constexpr uint64_t kRetainedBytes = uint64_t{256} << 20;
+// Between calls a pool keeps up to this share of the GPU's memory. The default pool would free it
+// all at every wait, and mapping it again takes longer than most calls do.
+constexpr uint64_t kRetainedShare = 16;
 // Between two looks for an interrupt: multiply-adds of assignment, and bytes copied. Each takes
 // about a fifth of a second on the slowest GPUs.
 constexpr int64_t kWorkPerPoll = int64_t{1} << 37;
 constexpr size_t kBytesPerPoll = size_t{256} << 20;
 
+struct Gpu {
+  cudaMemPool_t pool;
+  int num_multiprocessors;
+  int shared_bytes_per_block;
+};
+
+Gpu set_up(int device) {
+  // Creating a pool is not stream work, so it may happen while a graph is being captured.
+  const RelaxedCapture relaxed;
+  cudaDeviceProp facts{};
+  check(cudaGetDeviceProperties(&facts, device), "asking a GPU");
+  Gpu gpu{nullptr, facts.multiProcessorCount, static_cast<int>(facts.sharedMemPerBlockOptin)};
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location = {cudaMemLocationTypeDevice, device};
+  check(cudaMemPoolCreate(&gpu.pool, &properties), "creating a memory pool");
+  uint64_t threshold = facts.totalGlobalMem / kRetainedShare;
+  check(cudaMemPoolSetAttribute(gpu.pool, cudaMemPoolAttrReleaseThreshold, &threshold),
+        "creating a memory pool");
+  return gpu;
+}
+
 // Pools belong to the device rather than to a context, so they outlive cudaDeviceReset().
-cudaMemPool_t pool_of(int device) {
+Gpu gpu_at(int device) {
   static std::mutex mutex;
-  static std::map<int, cudaMemPool_t> pools;
+  static std::map<int, Gpu> gpus;
   const std::scoped_lock lock(mutex);
-  cudaMemPool_t& pool = pools[device];
-  if (pool == nullptr) {
-    cudaMemPoolProps properties{};
-    properties.allocType = cudaMemAllocationTypePinned;
-    properties.location = {cudaMemLocationTypeDevice, device};
-    check(cudaMemPoolCreate(&pool, &properties), "creating a memory pool");
-    uint64_t threshold = kRetainedBytes;
-    check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold),
-          "creating a memory pool");
-  }
-  return pool;
+  const auto found = gpus.find(device);
+  return found != gpus.end() ? found->second : gpus.emplace(device, set_up(device)).first->second;
 }
 
 class CudaBackend final : public detail::Backend {
  public:
-  CudaBackend(int index, Stream stream, detail::Interrupts& interrupts)
-      : index_(index), queue_{stream, 0}, interrupts_(interrupts) {
+  CudaBackend(int index, Stream stream, GpuAllocator allocator, detail::Interrupts& interrupts)
+      : index_(index), allocator_(std::move(allocator)), interrupts_(interrupts) {
     const CurrentDevice current(index_);
-    check(
-        cudaDeviceGetAttribute(&queue_.num_multiprocessors, cudaDevAttrMultiProcessorCount, index),
-        "asking a GPU");
-    pool_ = pool_of(index);
+    const Gpu gpu = gpu_at(index);
+    queue_ = {stream, gpu.num_multiprocessors, gpu.shared_bytes_per_block};
+    pool_ = gpu.pool;
   }
 
   ~CudaBackend() override {
+    if (is_detached_) return;
     const CurrentDevice current(index_);
     if (cudaStreamSynchronize(queue_.stream) != cudaSuccess) cudaGetLastError();
   }
@@ -54,6 +69,9 @@ class CudaBackend final : public detail::Backend {
   [[nodiscard]] Device device() const override { return Device::cuda(index_); }
 
   void* allocate(size_t bytes) override {
+    if (allocator_ && std::cmp_greater_equal(bytes, detail::tuning().min_lent_bytes)) {
+      return loans_.emplace_back(allocator_(bytes)).get();
+    }
     const CurrentDevice current(index_);
     void* memory = nullptr;
     const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, pool_, queue_.stream);
@@ -67,6 +85,7 @@ class CudaBackend final : public detail::Backend {
   }
 
   void release(void* memory) noexcept override {
+    if (std::erase_if(loans_, [&](const auto& loan) { return loan.get() == memory; }) > 0) return;
     const CurrentDevice current(index_);
     if (cudaFreeAsync(memory, queue_.stream) != cudaSuccess) cudaGetLastError();
   }
@@ -109,6 +128,28 @@ class CudaBackend final : public detail::Backend {
     }
   }
 
+  void reduce(const kernels::Reduction& reduction) override {
+    const CurrentDevice current(index_);
+    launch_reduction(reduction, queue_);
+  }
+
+  void sort_rows(const kernels::Keys& keys, uint32_t* order, uint32_t* starts) override {
+    const CurrentDevice current(index_);
+    launch_sort(keys, order, starts, *this, queue_);
+  }
+
+  void choose_window(kernels::KeyedStep& step, int most_limbs) const override {
+    cuda::choose_window(step, most_limbs, queue_);
+  }
+
+  void add_by_key(const kernels::KeyedStep& step, int64_t first_row, int64_t num_rows,
+                  int64_t spare_bytes) override {
+    const CurrentDevice current(index_);
+    launch_keyed({step, first_row, static_cast<uint32_t>(num_rows)}, spare_bytes, *this, queue_);
+  }
+
+  void detach() override { is_detached_ = true; }
+
   void finish() override {
     {
       const CurrentDevice current(index_);
@@ -132,17 +173,20 @@ class CudaBackend final : public detail::Backend {
   }
 
   int index_;
-  Queue queue_;
+  GpuAllocator allocator_;
+  std::vector<std::shared_ptr<void>> loans_;
   detail::Interrupts& interrupts_;
+  Queue queue_{};
+  bool is_detached_ = false;
   cudaMemPool_t pool_ = nullptr;
   int64_t work_in_flight_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<detail::Backend> make_backend(Device device, Stream stream,
+std::unique_ptr<detail::Backend> make_backend(Device device, Stream stream, GpuAllocator allocator,
                                               detail::Interrupts& interrupts) {
-  return std::make_unique<CudaBackend>(device.index, stream, interrupts);
+  return std::make_unique<CudaBackend>(device.index, stream, std::move(allocator), interrupts);
 }
 
 }  // namespace warptally::cuda

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <vector>
+#include <warptally/options.hpp>
 
 #include "backend/backend.hpp"
 #include "backend/interrupts.hpp"
@@ -18,7 +19,7 @@ std::vector<Device> usable_devices();
 Device resolve_device(int index);
 // The GPU that can read `memory`. Throws std::invalid_argument for ordinary host memory.
 Device device_holding(const void* memory);
-std::unique_ptr<detail::Backend> make_backend(Device device, Stream stream,
+std::unique_ptr<detail::Backend> make_backend(Device device, Stream stream, GpuAllocator allocator,
                                               detail::Interrupts& interrupts);
 
 }  // namespace warptally::cuda

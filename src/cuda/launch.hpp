@@ -1,13 +1,29 @@
 // Starts kernels on the current GPU, without waiting for them.
 #pragma once
 
+#include "backend/backend.hpp"
 #include "cuda/runtime.hpp"
-#include "kernels/assign_step.hpp"
-#include "kernels/task.hpp"
 
 namespace warptally::cuda {
 
 void launch_task(const kernels::Task& task, Queue queue);
 void launch_assign(const kernels::AssignStep& step, Queue queue);
+
+void launch_reduction(const kernels::Reduction& reduction, Queue queue);
+void launch_sort(const kernels::Keys& keys, uint32_t* order, uint32_t* starts,
+                 detail::Backend& memory, Queue queue);
+
+// Some of a step's rows.
+struct KeyedRows {
+  kernels::KeyedStep step;
+  int64_t first_row;
+  uint32_t num_rows;
+};
+
+void choose_window(kernels::KeyedStep& step, int most_limbs, Queue queue);
+void launch_keyed(const KeyedRows& rows, int64_t spare_bytes, detail::Backend& memory, Queue queue);
+// Returns false, having done nothing, if partitioning cannot take these rows or would not pay.
+bool launch_partitioned(const KeyedRows& rows, int64_t spare_bytes, detail::Backend& memory,
+                        Queue queue);
 
 }  // namespace warptally::cuda

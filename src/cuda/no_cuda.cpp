@@ -17,8 +17,11 @@ Device resolve_device(int /*index*/) { refuse(); }
 
 Device device_holding(const void* /*memory*/) { refuse(); }
 
-std::unique_ptr<detail::Backend> make_backend(Device /*device*/, Stream /*stream*/,
-                                              detail::Interrupts& /*interrupts*/) {
+std::unique_ptr<detail::Backend> make_backend(
+    Device /*device*/, Stream /*stream*/,
+    GpuAllocator /*allocator*/,  // NOLINT(performance-unnecessary-value-param)
+
+    detail::Interrupts& /*interrupts*/) {
   refuse();
 }
 

@@ -20,10 +20,23 @@ class CurrentDevice {
   int previous_ = -1;  // -1 if nothing changed
 };
 
+// Lets this thread make calls that a graph capture in progress would otherwise forbid.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() noexcept { cudaThreadExchangeStreamCaptureMode(&other_); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  ~RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&other_); }
+
+ private:
+  cudaStreamCaptureMode other_ = cudaStreamCaptureModeRelaxed;
+};
+
 // Where a kernel is to run.
 struct Queue {
   cudaStream_t stream;
   int num_multiprocessors;
+  int shared_bytes_per_block;
 };
 
 }  // namespace warptally::cuda

@@ -50,7 +50,7 @@ void launch(const Task& task, Queue queue) {
                           int64_t{blocks_per_multiprocessor} * queue.num_multiprocessors));
   };
   if constexpr (kernels::TallyTask<Task>) {
-    const Staging staging = Staging::plan(task.limbs);
+    const Staging staging = Staging::plan(task.limbs, detail::tuning().gpu_staged_limbs);
     run_tally<<<blocks(kTallyThreads, kTallyBlocksPerMultiprocessor), kTallyThreads,
                 staging.shared_bytes(), queue.stream>>>(task, size, staging);
   } else if constexpr (kernels::TeamTask<Task>) {

@@ -1,4 +1,4 @@
-// Relaxed atomics on plain memory, for host and device.
+// Atomics on plain memory, for host and device. The functions are relaxed.
 #pragma once
 
 #include <atomic>
@@ -15,10 +15,14 @@ namespace warptally::kernels {
 template <class T>
 using AtomicRef = ::cuda::atomic_ref<T, ::cuda::thread_scope_device>;
 constexpr auto kRelaxed = ::cuda::memory_order_relaxed;
+constexpr auto kAcquire = ::cuda::memory_order_acquire;
+constexpr auto kRelease = ::cuda::memory_order_release;
 #else
 template <class T>
 using AtomicRef = std::atomic_ref<T>;
 constexpr auto kRelaxed = std::memory_order_relaxed;
+constexpr auto kAcquire = std::memory_order_acquire;
+constexpr auto kRelease = std::memory_order_release;
 #endif
 
 template <class T>
@@ -36,6 +40,11 @@ HOST_DEVICE T atomic_add(T& place, T amount) {
 template <class T>
 HOST_DEVICE bool atomic_replace(T& place, T& expected, T desired) {
   return AtomicRef<T>(place).compare_exchange_strong(expected, desired, kRelaxed);
+}
+
+template <class T>
+HOST_DEVICE void atomic_set_bits(T& place, T bits) {
+  if ((atomic_read(place) & bits) != bits) AtomicRef<T>(place).fetch_or(bits, kRelaxed);
 }
 
 // Reads first: after a few calls nearly none has anything to write.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <warptally/exact/accumulator.hpp>
 
+#include "kernels/expansion.hpp"
 #include "kernels/shard.hpp"
 
 namespace warptally::kernels {
@@ -74,18 +75,6 @@ HOST_DEVICE OUT_OF_LINE int compare_distances(Point a, const double* center_a, P
   add_distance(difference, a, center_a, false);
   add_distance(difference, b, center_b, true);
   return difference.sign();
-}
-
-struct DoubleDouble {
-  double high;
-  double low;
-};
-
-// Knuth's error-free addition: high + low is exactly a + b.
-HOST_DEVICE inline DoubleDouble two_sum(double a, double b) {
-  const double sum = a + b;
-  const double from_b = sum - a;
-  return {sum, (a - (sum - from_b)) + (b - from_b)};
 }
 
 // The exact distance, rounded once to float or double.

@@ -48,11 +48,31 @@ constexpr bool kIsNarrow = sizeof(T) == 1 || (sizeof(T) <= 4 && !std::is_integra
 template <class T>
 using RealFor = std::conditional_t<kIsNarrow<T>, float, double>;
 
+template <class T>
+constexpr bool kIsLongInteger = std::is_integral_v<T> && sizeof(T) == 8;
+
+template <class T>
+constexpr bool kIsFloat = !std::is_integral_v<T> && !std::is_same_v<T, Bool8>;
+
+template <class T>
+HOST_DEVICE bool float64_holds(T value) {
+  if constexpr (kIsLongInteger<T>) {
+    // The greatest values round up to a power of two that does not convert back.
+    constexpr double kBeyond = std::is_signed_v<T> ? 0x1p63 : 0x1p64;
+    const auto widened = static_cast<double>(value);
+    return widened < kBeyond && static_cast<T>(widened) == value;
+  } else {
+    return true;
+  }
+}
+
+HOST_DEVICE inline bool is_float(ElementType type) { return type >= ElementType::float16; }
+
 inline bool is_narrow(ElementType type) {
   return with_element_type(type, []<class T>(T) { return kIsNarrow<T>; });
 }
 
-inline int64_t element_bytes(ElementType type) {
+HOST_DEVICE inline int64_t element_bytes(ElementType type) {
   return with_element_type(type, []<class T>(T) { return int64_t{sizeof(T)}; });
 }
 
@@ -129,24 +149,6 @@ struct Matrix {
     if (type == ElementType::float32) return load<float>(row, column);
     if (type == ElementType::float64) return load<double>(row, column);
     return load_as_double(address(row, column), type, byte_swapped);
-  }
-};
-
-// Copies a matrix to dense memory in the native byte order.
-struct PackRows {
-  Matrix from;
-  void* to;
-
-  [[nodiscard]] int64_t size() const { return from.num_rows; }
-  [[nodiscard]] int64_t nanoseconds_per_item() const { return from.num_columns; }
-
-  HOST_DEVICE void operator()(int64_t row) const {
-    with_element_type(from.type, [&]<class T>(T) {
-      T* packed = static_cast<T*>(to) + row * from.num_columns;
-      for (int64_t column = 0; column < from.num_columns; ++column) {
-        packed[column] = from.load<T>(row, column);
-      }
-    });
   }
 };
 

@@ -21,18 +21,6 @@ struct ScanResult {
   [[nodiscard]] int64_t first_bad() const { return static_cast<int64_t>(~first_bad_inverted); }
 };
 
-template <class T>
-HOST_DEVICE bool float64_holds(T value) {
-  if constexpr (std::is_integral_v<T> && sizeof(T) == 8) {
-    // The greatest values round up to a power of two that does not convert back.
-    constexpr double kBeyond = std::is_signed_v<T> ? 0x1p63 : 0x1p64;
-    const auto widened = static_cast<double>(value);
-    return widened < kBeyond && static_cast<T>(widened) == value;
-  } else {
-    return true;
-  }
-}
-
 // What one thread has seen, kept as integers so that NaNs are in order too and nothing branches.
 template <class T>
 class Extremes {

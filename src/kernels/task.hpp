@@ -6,17 +6,21 @@
 #include "kernels/cluster_totals.hpp"
 #include "kernels/farthest.hpp"
 #include "kernels/grid.hpp"
+#include "kernels/keyed_step.hpp"
 #include "kernels/lottery.hpp"
 #include "kernels/members.hpp"
+#include "kernels/reduction.hpp"
 #include "kernels/scan.hpp"
 #include "kernels/update.hpp"
 #include "kernels/weighted_rows.hpp"
 
 namespace warptally::kernels {
 
-using Task = std::variant<PackRows, GatherRows, Scan, AddSquares, FillCoarseCells, FillFineCells,
-                          UpdateCenters, RoundDistances<float>, RoundDistances<double>,
-                          FindCentralRows, MarkFarthest, CollectDistinct, MoveCopies, CountTickets,
-                          CollectWinners, CountWeightedRows, SkipWeightedRows>;
+using Task =
+    std::variant<PackElements, GatherRows, Scan, AddSquares, FillCoarseCells, FillFineCells,
+                 UpdateCenters, RoundDistances<float>, RoundDistances<double>, FindCentralRows,
+                 MarkFarthest, CollectDistinct, MoveCopies, CountTickets, CollectWinners,
+                 CountWeightedRows, SkipWeightedRows, CheckKeys, FindLargestKey, PlaceWindow,
+                 ListRows, FinishGroups, FinishSplitTotals>;
 
 }  // namespace warptally::kernels

@@ -9,13 +9,27 @@ namespace {
 // A scattered input is packed in pieces of this size, so that its own device needs little room.
 constexpr int64_t kPackingBytes = int64_t{16} << 20;
 
+kernels::Axes axes_of(const ArrayView& array) {
+  kernels::Axes axes;
+  for (size_t axis = array.shape.size(); axis-- > 0;) {
+    if (array.shape[axis] == 1) continue;
+    if (axes.count == kernels::Axes::kMost) {
+      throw std::invalid_argument(
+          "an array with gaps and over 16 axes cannot be moved; copy it first");
+    }
+    axes.axes[axes.count++] = {array.shape[axis], {array.byte_strides[axis]}};
+  }
+  return axes;
+}
+
 }  // namespace
 
-Call::Call(const RunOptions& options, const Input& first)
+Call::Call(const RunOptions& options, const ArrayView& first)
     : interrupts_(options.check_interrupt),
       workers_(options.threads, interrupts_),
-      unclaimed_stream_(options.stream) {
-  Backend& holder = backend_on(locate(first.device, first.matrix.data));
+      unclaimed_stream_(options.stream),
+      unclaimed_allocator_(options.allocator) {
+  Backend& holder = backend_on(locate(first.device, first.data));
   const Device wanted = options.device;
   const bool stays = wanted.kind == Device::Kind::automatic ||
                      (wanted == Device::cuda() && holder.device().is_cuda());
@@ -32,7 +46,8 @@ Backend& Call::backend_on(Device device) {
   std::unique_ptr<Backend>& backend = backends_[device.index];
   if (!backend) {
     backend = device.is_cuda()
-                  ? cuda::make_backend(device, std::exchange(unclaimed_stream_, {}), interrupts_)
+                  ? cuda::make_backend(device, std::exchange(unclaimed_stream_, {}),
+                                       std::exchange(unclaimed_allocator_, {}), interrupts_)
                   : cpu::make_backend(workers_);
   }
   return *backend;
@@ -43,6 +58,7 @@ void* Call::scratch(Backend& backend, int64_t bytes) {
 }
 
 void Call::move_bytes(Backend& target, void* to, Backend& source, const void* from, size_t bytes) {
+  if (&source == &target) return target.copy(to, from, bytes);
   if (!source.device().is_cuda()) return target.upload(to, from, bytes);
   if (!target.device().is_cuda()) return source.download(to, from, bytes);
   std::vector<std::byte> relay(std::min<size_t>(bytes, kPackingBytes));
@@ -53,43 +69,70 @@ void Call::move_bytes(Backend& target, void* to, Backend& source, const void* fr
   }
 }
 
-kernels::Matrix Call::bring(const Input& input, Backend& target) {
-  const kernels::Matrix& matrix = input.matrix;
-  Backend& source = backend_on(locate(input.device, matrix.data));
-  if (&source == &target || matrix.num_rows == 0) return matrix;
+ArrayView Call::bring(const ArrayView& array, Backend& target) {
+  Backend& source = backend_on(locate(array.device, array.data));
+  const int64_t size = array.row_size() * (array.shape.empty() ? 1 : array.shape[0]);
+  if (&source == &target || size == 0) return array;
 
-  const int64_t row_bytes = matrix.num_columns * kernels::element_bytes(matrix.type);
-  auto* copy = static_cast<std::byte*>(scratch(target, matrix.num_rows * row_bytes));
-  if (matrix.is_dense()) {
-    move_bytes(target, copy, source, matrix.data, matrix.num_rows * row_bytes);
-  } else {
-    const int64_t piece_rows =
-        std::min(kernels::ceil_div(kPackingBytes, row_bytes), matrix.num_rows);
-    const Buffer<std::byte> piece(source, piece_rows * row_bytes);
-    for (int64_t done = 0; done < matrix.num_rows; done += piece_rows) {
-      const int64_t length = std::min(piece_rows, matrix.num_rows - done);
-      source.run(kernels::PackRows{matrix.slice(done, length), piece.data()});
-      move_bytes(target, copy + done * row_bytes, source, piece.data(), length * row_bytes);
-    }
+  const int64_t element_bytes = kernels::element_bytes(array.type);
+  int64_t lowest = 0;
+  int64_t span = element_bytes;
+  bool is_regular = !array.byte_swapped;
+  for (size_t axis = 0; axis < array.shape.size(); ++axis) {
+    const int64_t reach = (array.shape[axis] - 1) * array.byte_strides[axis];
+    lowest += std::min<int64_t>(reach, 0);
+    span += std::abs(reach);
+    is_regular &= array.byte_strides[axis] % element_bytes == 0;
   }
-  return kernels::Matrix::dense(copy, matrix.type, matrix.num_rows, matrix.num_columns);
+  ArrayView copy = array;
+  copy.device = target.device();
+  if (is_regular && span / element_bytes <= size) {  // it has no gaps, in whatever order
+    auto* memory = static_cast<std::byte*>(scratch(target, span));
+    move_bytes(target, memory, source, static_cast<const std::byte*>(array.data) + lowest, span);
+    copy.data = memory - lowest;
+    return copy;
+  }
+
+  auto* memory = static_cast<std::byte*>(scratch(target, size * element_bytes));
+  const Buffer<std::byte> piece(source, std::min(size * element_bytes, kPackingBytes));
+  kernels::PackElements pack{operand_of(array), axes_of(array), 0, 0, piece.data()};
+  for (; pack.first < size; pack.first += pack.count) {
+    pack.count = std::min(piece.size() / element_bytes, size - pack.first);
+    source.run(pack);
+    move_bytes(target, memory + pack.first * element_bytes, source, piece.data(),
+               pack.count * element_bytes);
+  }
+  copy.data = memory;
+  copy.byte_swapped = false;
+  int64_t stride = element_bytes;
+  for (size_t axis = array.shape.size(); axis-- > 0; stride *= array.shape[axis])
+    copy.byte_strides[axis] = stride;
+  return copy;
 }
 
-void* Call::place(const OutputView& output) {
+void* Call::place(const OutputView& output, bool needs_stand_in) {
   Backend& owner = backend_on(locate(output.device, output.data));
-  if (&owner == backend_ || output.size == 0) return output.data;
+  if ((&owner == backend_ && !needs_stand_in) || output.size == 0) return output.data;
   const int64_t bytes = output.size * kernels::element_bytes(output.type);
   void* stand_in = scratch(*backend_, bytes);
   deliveries_.push_back({stand_in, &owner, output.data, static_cast<size_t>(bytes)});
   return stand_in;
 }
 
-void Call::finish() {
-  for (const auto& [from, owner, to, bytes] : deliveries_) {
+void Call::deliver() {
+  for (const auto& [from, owner, to, bytes] : deliveries_)
     move_bytes(*owner, to, *backend_, from, bytes);
-    owner->finish();
-  }
-  backend_->finish();
+}
+
+void Call::finish() {
+  deliver();
+  for (const auto& [index, backend] : backends_) backend->finish();
+}
+
+void Call::finish_or_detach() {
+  if (backends_.size() > 1) return finish();
+  deliver();
+  backend_->detach();
 }
 
 }  // namespace warptally::detail

@@ -5,7 +5,7 @@
 #include <map>
 #include <memory>
 #include <vector>
-#include <warptally/kmeans.hpp>
+#include <warptally/options.hpp>
 
 #include "backend/buffer.hpp"
 #include "cpu/workers.hpp"
@@ -27,28 +27,30 @@ class DefaultFloatEnvironment {
   std::fenv_t callers_{};
 };
 
-// An input whose shape has been checked.
-struct Input {
-  kernels::Matrix matrix;
-  Device device;
-};
+inline kernels::Operand operand_of(const ArrayView& array) {
+  return {static_cast<const std::byte*>(array.data), array.type, array.byte_swapped};
+}
 
 class Call {
  public:
-  // Works on options.device, or where `first` is. The stream belongs to the first GPU involved.
-  Call(const RunOptions& options, const Input& first);
+  // Works on options.device, or where `first` is. The stream and the allocator belong to the
+  // first GPU involved.
+  Call(const RunOptions& options, const ArrayView& first);
 
   [[nodiscard]] Backend& backend() const { return *backend_; }
   [[nodiscard]] Backend& host() { return backend_on(Device::cpu()); }
   [[nodiscard]] cpu::Workers& workers() { return workers_; }
 
-  // The input where `target` can read it: itself, or a dense copy that lasts as long as the call.
-  kernels::Matrix bring(const Input& input, Backend& target);
+  // The array where `target` can read it: itself, or a copy that lasts as long as the call.
+  ArrayView bring(const ArrayView& array, Backend& target);
 
   // Where the work should write `output`: itself, or a stand-in that finish() copies to it.
-  void* place(const OutputView& output);
+  void* place(const OutputView& output, bool needs_stand_in = false);
 
+  // Delivers the outputs, and waits for all the work.
   void finish();
+  // The same, but it does not wait if every array is on the GPU that does the work.
+  void finish_or_detach();
 
  private:
   struct Delivery {
@@ -61,6 +63,7 @@ class Call {
   // Names the GPU, if `device` leaves that open.
   static Device locate(Device device, const void* memory);
   Backend& backend_on(Device device);
+  void deliver();
   void* scratch(Backend& backend, int64_t bytes);
   static void move_bytes(Backend& target, void* to, Backend& source, const void* from,
                          size_t bytes);
@@ -69,6 +72,7 @@ class Call {
   Interrupts interrupts_;
   cpu::Workers workers_;
   Stream unclaimed_stream_;
+  GpuAllocator unclaimed_allocator_;
   std::map<int, std::unique_ptr<Backend>> backends_;  // by GPU index, with the CPU at -1
   Backend* backend_ = nullptr;
   std::vector<Buffer<std::byte>> scratch_;

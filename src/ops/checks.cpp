@@ -5,7 +5,6 @@
 #include <cmath>
 
 namespace warptally::detail {
-namespace {
 
 std::string name_of(ElementType type) {
   constexpr std::array kNames{"bool",     "int8",    "int16",  "int32",  "int64",
@@ -14,27 +13,51 @@ std::string name_of(ElementType type) {
   return kNames.at(static_cast<size_t>(type));
 }
 
-}  // namespace
-
 std::string to_text(double value) {
   if (std::isnan(value)) return "nan";  // whatever its sign bit
   std::array<char, 32> text{};
   return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
 }
 
-void Checks::refuse(std::string_view argument, const std::string& rule,
-                    const std::string& value) const {
-  throw std::invalid_argument(std::string(function_) + ": " + std::string(argument) + " must " +
-                              rule + ", got " + value);
-}
-
-void Checks::refuse_shape(std::string_view argument, const std::string& rule,
-                          const ArrayView& array) const {
+std::string shape_text(const ArrayView& array) {
   std::string lengths;
   for (const int64_t length : array.shape) {
     lengths += (lengths.empty() ? "" : ", ") + std::to_string(length);
   }
-  refuse(argument, rule, "shape (" + lengths + (array.shape.size() == 1 ? ",)" : ")"));
+  return "(" + lengths + (array.shape.size() == 1 ? ",)" : ")");
+}
+
+std::string element_text(Backend& backend, const kernels::Operand& operand, int64_t offset) {
+  std::array<std::byte, 8> bytes{};
+  backend.download(bytes.data(), operand.data + offset, kernels::element_bytes(operand.type));
+  return kernels::with_element_type(operand.type, [&]<class T>(T) {
+    const T value = kernels::load_element<T>(bytes.data(), operand.byte_swapped);
+    if constexpr (std::is_integral_v<T>) {
+      return std::to_string(value);
+    } else {
+      return to_text(static_cast<double>(value));
+    }
+  });
+}
+
+std::string Checks::message(std::string_view argument, const std::string& rule,
+                            const std::string& value) const {
+  return std::string(function_) + ": " + std::string(argument) + " must " + rule + ", got " + value;
+}
+
+void Checks::refuse(std::string_view argument, const std::string& rule,
+                    const std::string& value) const {
+  throw std::invalid_argument(message(argument, rule, value));
+}
+
+void Checks::refuse_type(std::string_view argument, const std::string& rule,
+                         ElementType type) const {
+  throw WrongType(message(argument, rule, name_of(type)));
+}
+
+void Checks::refuse_shape(std::string_view argument, const std::string& rule,
+                          const ArrayView& array) const {
+  refuse(argument, rule, "shape " + shape_text(array));
 }
 
 void Checks::at_least(std::string_view argument, int64_t value, int64_t least) const {
@@ -42,33 +65,40 @@ void Checks::at_least(std::string_view argument, int64_t value, int64_t least) c
     refuse(argument, "be at least " + std::to_string(least), std::to_string(value));
 }
 
-Input Checks::matrix(std::string_view argument, const ArrayView& array) const {
-  const size_t rank = array.shape.size();
-  if (rank < 1 || rank > 2 || array.shape[0] < 0 || (rank == 2 && array.shape[1] < 1)) {
-    refuse_shape(argument, "be a vector, or a matrix with at least one column", array);
+int64_t Checks::product(std::string_view argument, int64_t a, int64_t b) const {
+  int64_t result = 0;
+  if (__builtin_mul_overflow(a, b, &result) || result > INT64_MAX / 16) {
+    refuse(argument, "have fewer than 2^59 elements",
+           std::to_string(a) + " times " + std::to_string(b));
   }
-  if (array.shape[0] > exact::kMaxTermsPerTotal) {
-    refuse_shape(argument, "have at most 2^35 rows", array);
-  }
-  if (array.byte_strides.size() != rank) {
+  return result;
+}
+
+void Checks::array(std::string_view argument, const ArrayView& array) const {
+  if (array.byte_strides.size() != array.shape.size()) {
     refuse(argument, "have one stride for each axis", std::to_string(array.byte_strides.size()));
   }
-  const kernels::Matrix matrix{static_cast<const std::byte*>(array.data),
-                               array.shape[0],
-                               rank == 2 ? array.shape[1] : 1,
-                               array.byte_strides[0],
-                               rank == 2 ? array.byte_strides[1] : 0,
-                               array.type,
-                               array.byte_swapped};
-  if (matrix.data == nullptr && matrix.num_rows > 0)
-    refuse(argument, "have data", "a null pointer");
-  const auto offsets =
-      reinterpret_cast<intptr_t>(matrix.data) | matrix.row_stride | matrix.column_stride;
+  int64_t size = 1;
+  auto offsets = reinterpret_cast<intptr_t>(array.data);
+  for (size_t axis = 0; axis < array.shape.size(); ++axis) {
+    if (array.shape[axis] < 0) refuse_shape(argument, "have no negative length", array);
+    size = product(argument, size, array.shape[axis]);
+    offsets |= array.byte_strides[axis];
+  }
+  if (array.data == nullptr && size > 0) refuse(argument, "have data", "a null pointer");
   if (array.device.is_cuda() &&
       (array.byte_swapped || offsets % kernels::element_bytes(array.type) != 0)) {
     refuse(argument, "be aligned and in the native byte order on a GPU", "an array that is not");
   }
-  return {matrix, array.device};
+}
+
+void Checks::result_type(ElementType type, std::initializer_list<const ArrayView*> inputs) const {
+  if (type == ElementType::boolean) refuse_type("dtype", "be an integer or float type", type);
+  for (const ArrayView* input : inputs) {
+    if (input != nullptr && kernels::is_float(input->type) && !kernels::is_float(type)) {
+      refuse_type("dtype", "be a float type for " + name_of(input->type) + " input", type);
+    }
+  }
 }
 
 void Checks::output(std::string_view argument, const OutputView& output, ElementType type,
@@ -97,20 +127,12 @@ kernels::ScanResult Checks::values(std::string_view argument, Backend& backend,
   const int64_t column = scan.first_bad() % matrix.num_columns;
   std::string position = " in row " + std::to_string(row);
   if (matrix.num_columns > 1) position += ", column " + std::to_string(column);
-  std::array<std::byte, 8> bytes{};
-  backend.download(bytes.data(), matrix.address(row, column), kernels::element_bytes(matrix.type));
-  kernels::with_element_type(matrix.type, [&]<class T>(T) {
-    const T value = kernels::load_element<T>(bytes.data(), matrix.byte_swapped);
-    if constexpr (std::is_integral_v<T>) {
-      if (!kernels::float64_holds(value)) {
-        refuse(argument, "have only integers that float64 can hold",
-               std::to_string(value) + position);
-      }
-    }
-  });
-  refuse(
-      argument, refuses_negatives ? "be finite and not negative" : "be finite",
-      to_text(kernels::load_as_double(bytes.data(), matrix.type, matrix.byte_swapped)) + position);
+  const std::string text =
+      element_text(backend, {matrix.address(row, column), matrix.type, matrix.byte_swapped}, 0);
+  if (!kernels::is_float(matrix.type) && !(refuses_negatives && text.starts_with('-'))) {
+    refuse(argument, "have only integers that float64 can hold", text + position);
+  }
+  refuse(argument, refuses_negatives ? "be finite and not negative" : "be finite", text + position);
 }
 
 }  // namespace warptally::detail

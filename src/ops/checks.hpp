@@ -11,11 +11,20 @@ namespace warptally::detail {
 // The shortest text that reads back as the same number.
 std::string to_text(double value);
 
+std::string name_of(ElementType type);
+std::string shape_text(const ArrayView& array);
+// An element in the back end's memory, with every digit.
+std::string element_text(Backend& backend, const kernels::Operand& operand, int64_t offset);
+
 class Checks {
  public:
   explicit Checks(std::string_view function) : function_(function) {}
 
-  // Throws std::invalid_argument: "<function>: <argument> must <rule>, got <value>".
+  // "<function>: <argument> must <rule>, got <value>"
+  [[nodiscard]] std::string message(std::string_view argument, const std::string& rule,
+                                    const std::string& value) const;
+  [[noreturn]] void refuse_type(std::string_view argument, const std::string& rule,
+                                ElementType type) const;
   [[noreturn]] void refuse(std::string_view argument, const std::string& rule,
                            const std::string& value) const;
   [[noreturn]] void refuse_shape(std::string_view argument, const std::string& rule,
@@ -23,8 +32,21 @@ class Checks {
 
   void at_least(std::string_view argument, int64_t value, int64_t least) const;
 
-  // A matrix with at least one column, or a vector, which is one column.
-  [[nodiscard]] Input matrix(std::string_view argument, const ArrayView& array) const;
+  // Refuses a product that overflows.
+  [[nodiscard]] int64_t product(std::string_view argument, int64_t a, int64_t b) const;
+
+  template <class Options>
+  [[nodiscard]] RunOptions run_options(const Options& options) const {
+    at_least("threads", options.threads, 0);
+    return {options.device, options.threads, options.stream, options.check_interrupt,
+            options.allocator};
+  }
+
+  // Any array that its device can read.
+  void array(std::string_view argument, const ArrayView& array) const;
+
+  // Totals of these inputs, of which any may be null, can be rounded to `type`.
+  void result_type(ElementType type, std::initializer_list<const ArrayView*> inputs) const;
 
   void output(std::string_view argument, const OutputView& output, ElementType type,
               int64_t size) const;

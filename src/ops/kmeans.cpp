@@ -10,28 +10,47 @@ namespace {
 
 using detail::Call;
 using detail::Checks;
-using detail::Input;
 
 constexpr int64_t kMaxClusters = INT32_MAX;
 
-Input check_centers_shape(const Checks& checks, std::string_view argument, const ArrayView& centers,
-                          const Input& x) {
-  const Input input = checks.matrix(argument, centers);
-  if (input.matrix.num_columns != x.matrix.num_columns) {
-    checks.refuse_shape(argument,
-                        "have as many columns as x (" + std::to_string(x.matrix.num_columns) + ")",
-                        centers);
+// A vector is one column.
+kernels::Matrix matrix_of(const ArrayView& array) {
+  return {static_cast<const std::byte*>(array.data),
+          array.shape[0],
+          array.row_size(),
+          array.byte_strides[0],
+          array.shape.size() == 2 ? array.byte_strides[1] : 0,
+          array.type,
+          array.byte_swapped};
+}
+
+const ArrayView& check_matrix(const Checks& checks, std::string_view argument,
+                              const ArrayView& array) {
+  checks.array(argument, array);
+  if (array.shape.empty() || array.shape.size() > 2 || array.row_size() < 1) {
+    checks.refuse_shape(argument, "be a vector, or a matrix with at least one column", array);
   }
-  if (input.matrix.num_rows < 1 || input.matrix.num_rows > kMaxClusters) {
+  if (array.shape[0] > exact::kMaxTermsPerTotal)
+    checks.refuse_shape(argument, "have at most 2^35 rows", array);
+  return array;
+}
+
+const ArrayView& check_centers_shape(const Checks& checks, std::string_view argument,
+                                     const ArrayView& centers, const ArrayView& x) {
+  if (check_matrix(checks, argument, centers).row_size() != x.row_size()) {
+    checks.refuse_shape(
+        argument, "have as many columns as x (" + std::to_string(x.row_size()) + ")", centers);
+  }
+  if (centers.shape[0] < 1 || centers.shape[0] > kMaxClusters) {
     checks.refuse_shape(argument, "have from 1 to 2^31 - 1 rows", centers);
   }
-  return input;
+  return centers;
 }
 
 // Checks the centres' values, and rounds them to `type`.
 std::vector<double> read_centers(const Checks& checks, Call& call, std::string_view argument,
-                                 const Input& centers, ElementType type) {
-  const kernels::Matrix matrix = call.bring(centers, call.host());
+                                 const ArrayView& centers, ElementType type) {
+  const kernels::Matrix matrix = matrix_of(call.bring(centers, call.host()));
   checks.values(argument, call.host(), matrix);
   std::vector<double> values;
   values.reserve(matrix.num_rows * matrix.num_columns);
@@ -48,14 +67,14 @@ std::vector<double> read_centers(const Checks& checks, Call& call, std::string_v
   return values;
 }
 
-detail::Dataset load_rows(const Checks& checks, Call& call, const Input& x,
-                          const std::optional<Input>& weights, void* labels) {
+detail::Dataset load_rows(const Checks& checks, Call& call, const ArrayView& x,
+                          const std::optional<ArrayView>& weights, void* labels) {
   detail::Backend& backend = call.backend();
-  kernels::Shard rows{call.bring(x, backend), {}, static_cast<int32_t*>(labels)};
+  kernels::Shard rows{matrix_of(call.bring(x, backend)), {}, static_cast<int32_t*>(labels)};
   const kernels::ScanResult row_scan = checks.values("x", backend, rows.x);
   kernels::ScanResult weight_scan{};
   if (weights) {
-    rows.weights = call.bring(*weights, backend);
+    rows.weights = matrix_of(call.bring(*weights, backend));
     weight_scan = checks.values("weights", backend, rows.weights, true);
     if (weight_scan.largest() == 0) checks.refuse("weights", "have a positive value", "only zeros");
   }
@@ -65,8 +84,8 @@ detail::Dataset load_rows(const Checks& checks, Call& call, const Input& x,
 // The arguments of kmeans, checked as far as is possible without allocating or reading any array.
 struct KMeansRequest {
   KMeansRequest(const ArrayView& rows, int64_t k, const KMeansOptions& given)
-      : options(given), x(checks.matrix("x", rows)), num_clusters(static_cast<int32_t>(k)) {
-    const int64_t num_rows = x.matrix.num_rows;
+      : options(given), x(check_matrix(checks, "x", rows)), num_clusters(static_cast<int32_t>(k)) {
+    const int64_t num_rows = x.shape[0];
     if (k > kMaxClusters) checks.refuse("k", "be below 2^31", std::to_string(k));
     if (k < 1 || k > num_rows) {
       checks.refuse("k", "be from 1 to the number of rows (" + std::to_string(num_rows) + ")",
@@ -74,7 +93,6 @@ struct KMeansRequest {
     }
     checks.at_least("max_iter", options.max_iter, 0);
     checks.at_least("n_init", options.n_init, 1);
-    checks.at_least("threads", options.threads, 0);
     if (!std::isfinite(options.tol) || options.tol < 0) {
       checks.refuse("tol", "be finite and not negative", detail::to_text(options.tol));
     }
@@ -84,23 +102,23 @@ struct KMeansRequest {
                             "have one value for each of the " + std::to_string(num_rows) + " rows",
                             *options.weights);
       }
-      weights = checks.matrix("weights", *options.weights);
+      checks.array("weights", *options.weights);
     }
     if (const auto* centers = std::get_if<ArrayView>(&options.init)) {
-      start = check_centers_shape(checks, "init", *centers, x);
-      if (start->matrix.num_rows != k) {
+      start = &check_centers_shape(checks, "init", *centers, x);
+      if (start->shape[0] != k) {
         checks.refuse_shape("init", "have k = " + std::to_string(k) + " rows", *centers);
       }
     }
   }
 
   [[nodiscard]] Clusters run(const OutputView& labels) const {
-    checks.output("labels", labels, ElementType::int32, x.matrix.num_rows);
-    Call call({options.device, options.threads, options.stream, options.check_interrupt}, x);
-    const ElementType type = center_type(x.matrix.type);
-    const detail::Dataset data = load_rows(checks, call, x, weights, call.place(labels));
+    checks.output("labels", labels, ElementType::int32, x.shape[0]);
+    Call call(checks.run_options(options), x);
+    const ElementType type = center_type(x.type);
+    const detail::Dataset data = load_rows(checks, call, x, options.weights, call.place(labels));
     const std::vector<double> given_start =
-        start ? read_centers(checks, call, "init", *start, type) : std::vector<double>{};
+        start != nullptr ? read_centers(checks, call, "init", *start, type) : std::vector<double>{};
     Clusters result = fit_best(data, num_clusters, given_start, options, call.workers());
     result.center_type = type;
     call.finish();
@@ -109,10 +127,9 @@ struct KMeansRequest {
 
   Checks checks{"kmeans"};
   const KMeansOptions& options;
-  Input x;
+  const ArrayView& x;
   int32_t num_clusters;
-  std::optional<Input> weights;
-  std::optional<Input> start;
+  const ArrayView* start = nullptr;
 };
 
 // The same for the calls that label rows with given centres.
@@ -120,7 +137,7 @@ struct LabelRequest {
   LabelRequest(std::string_view function, const ArrayView& rows, const ArrayView& given_centers,
                const RunOptions& options)
       : checks(function),
-        x(checks.matrix("x", rows)),
+        x(check_matrix(checks, "x", rows)),
         centers(check_centers_shape(checks, "centers", given_centers, x)),
         type(distance_type(rows.type, given_centers.type)) {
     checks.at_least("threads", options.threads, 0);
@@ -132,7 +149,7 @@ struct LabelRequest {
     const detail::Dataset data = load_rows(checks, call, x, std::nullopt, labels);
     const std::vector<double> values = read_centers(checks, call, "centers", centers, type);
     if (data.num_rows() == 0) return;
-    const detail::Labeller labeller(data, static_cast<int32_t>(centers.matrix.num_rows),
+    const detail::Labeller labeller(data, static_cast<int32_t>(centers.shape[0]),
                                     type == ElementType::float32);
     const detail::CenterBuffer buffer(labeller, values);
     labeller.assign_afresh(buffer.view());
@@ -141,8 +158,8 @@ struct LabelRequest {
   }
 
   Checks checks;
-  Input x;
-  Input centers;
+  const ArrayView& x;
+  const ArrayView& centers;
   ElementType type;
 };
 
@@ -166,7 +183,7 @@ ElementType distance_type(ElementType row_type, ElementType centers_type) {
 
 KMeansFit kmeans(const ArrayView& x, int64_t k, const KMeansOptions& options) {
   const KMeansRequest request(x, k, options);
-  std::vector<int32_t> labels(request.x.matrix.num_rows);
+  std::vector<int32_t> labels(request.x.shape[0]);
   return {request.run(labels), std::move(labels)};
 }
 
@@ -177,7 +194,7 @@ Clusters kmeans(const ArrayView& x, int64_t k, const OutputView& labels,
 
 std::vector<int32_t> assign(const ArrayView& x, const ArrayView& centers,
                             const RunOptions& options) {
-  std::vector<int32_t> labels(LabelRequest("assign", x, centers, options).x.matrix.num_rows);
+  std::vector<int32_t> labels(LabelRequest("assign", x, centers, options).x.shape[0]);
   assign(x, centers, labels, std::nullopt, options);
   return labels;
 }
@@ -185,7 +202,7 @@ std::vector<int32_t> assign(const ArrayView& x, const ArrayView& centers,
 void assign(const ArrayView& x, const ArrayView& centers, const OutputView& labels,
             const std::optional<OutputView>& distances, const RunOptions& options) {
   const LabelRequest request("assign", x, centers, options);
-  const int64_t num_rows = request.x.matrix.num_rows;
+  const int64_t num_rows = request.x.shape[0];
   request.checks.output("labels", labels, ElementType::int32, num_rows);
   if (distances) request.checks.output("distances", *distances, request.type, num_rows);
   Call call(options, request.x);
@@ -202,8 +219,8 @@ std::vector<int64_t> representatives(const ArrayView& x, const ArrayView& center
                                      const RunOptions& options) {
   const LabelRequest request("representatives", x, centers, options);
   Call call(options, request.x);
-  const detail::Buffer<int32_t> labels(call.backend(), request.x.matrix.num_rows);
-  std::vector<int64_t> rows(request.centers.matrix.num_rows, -1);
+  const detail::Buffer<int32_t> labels(call.backend(), request.x.shape[0]);
+  std::vector<int64_t> rows(request.centers.shape[0], -1);
   request.run(call, labels.data(), [&](const auto& data, const auto& buffer) {
     rows = find_central_rows(data, buffer);
   });

@@ -76,9 +76,13 @@ TEST(Division, TheShortWayAgreesWithTheLong) {
     const int64_t count = 1 + std::abs(any_width() / 256) % (i % 2 == 0 ? 9 : INT64_MAX);
     std::vector<int64_t> limbs(1 + i % 4);
     for (int64_t& limb : limbs) limb = i % 3 == 0 ? any_width() / count * count : any_width();
-    const exact::Total above{limbs.data(), {i % 2300 - 1250, static_cast<int>(limbs.size())}};
+    const exact::Total above{limbs.data(), {i % 2250 - 1250, static_cast<int>(limbs.size())}};
     const exact::Total below{&count, {}};
-    const exact::Unrounded expected = exact::detail::divide_long(above, below);
+    exact::Accumulator<2> numerator;
+    exact::Accumulator<1> denominator;
+    numerator.add(above);
+    denominator.add(below);
+    const exact::Unrounded expected = divide_long(numerator, denominator, denominator.value());
     ASSERT_EQ(bits_of(round_to<double>(divide(above, below))), bits_of(round_to<double>(expected)));
     ASSERT_EQ(bits_of(round_to<float>(divide(above, below))), bits_of(round_to<float>(expected)));
   }

@@ -67,8 +67,8 @@ def test_work_follows_a_slow_producer_on_the_current_stream(torch, gpu, rng):
     assert_same_fit(fit, wt.kmeans(host, 5))
 
 
-def test_a_full_gpu_is_a_memory_error_and_the_next_call_works(torch, gpu):
-    rows = np.broadcast_to(np.ones(4_096), (2**24, 4_096))  # 550 GB, once it is copied
+def test_a_full_gpu_is_a_memory_error_and_the_next_call_works(torch, gpu, tmp_path):
+    rows = np.memmap(tmp_path / "sparse", np.float64, "w+", shape=(2**24, 4_096))
     with pytest.raises(MemoryError, match="no room for 549755813888 more bytes"):
         wt.kmeans(rows, 2, device=gpu)
     with pytest.raises(MemoryError):  # for the labels

@@ -23,13 +23,21 @@ class Accumulator {
     for (int i = 0; i <= kDigits; ++i) add_piece(pieces.first_limb + i, pieces.values[i]);
   }
 
-  WARPTALLY_HOST_DEVICE void add(const Total& total) {
-    for (int i = 0; i < total.window.num_limbs; ++i) add(total.limb(i));
+  // Like a Total, an accumulator can be read limb by limb. These two take either.
+  template <class Limbs, class = decltype(&Limbs::num_limbs)>
+  WARPTALLY_HOST_DEVICE void add(const Limbs& total) {
+    for (int i = 0; i < total.num_limbs(); ++i) add(total.limb(i));
   }
 
-  template <int kDigits>
-  WARPTALLY_HOST_DEVICE void add_product(const Total& total, const Term<kDigits>& factor) {
-    for (int i = 0; i < total.window.num_limbs; ++i) add(total.limb(i) * factor);
+  template <class Limbs, int kDigits>
+  WARPTALLY_HOST_DEVICE void add_product(const Limbs& total, const Term<kDigits>& factor) {
+    for (int i = 0; i < total.num_limbs(); ++i) add(total.limb(i) * factor);
+  }
+
+  [[nodiscard]] WARPTALLY_HOST_DEVICE int num_limbs() const { return end_ - begin_; }
+  // Its exponent is a multiple of 28.
+  [[nodiscard]] WARPTALLY_HOST_DEVICE Term<3> limb(int index) const {
+    return to_term(int64_t{limbs_[begin_ + index]}, kOrigin + (begin_ + index) * kDigitBits);
   }
 
   // -1, 0 or 1.
@@ -65,7 +73,7 @@ class Accumulator {
  private:
   // A float64's bits lie from 2^-1074 to 2^1023. Division needs a few more below, and sums of
   // 64-bit multiples up to 128 more above.
-  static constexpr int kOrigin = -1078 * kFactors;
+  static constexpr int kOrigin = -39 * kDigitBits * kFactors;
   static constexpr int kNumLimbs = (1024 * kFactors + 128 - kOrigin) / kDigitBits + 2;
   // Limbs stay below this in magnitude, so that adding a piece or a carry cannot overflow.
   static constexpr int32_t kLimbBound = int32_t{1} << 30;

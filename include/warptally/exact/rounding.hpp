@@ -2,7 +2,7 @@
 #pragma once
 
 #include <type_traits>
-#include <warptally/exact/floats.hpp>
+#include <warptally/exact/term.hpp>
 
 namespace warptally::exact {
 
@@ -13,6 +13,12 @@ struct Unrounded {
   int exponent = 0;
   bool inexact = false;
   bool negative = false;
+
+  // A negative zero becomes a number too small for any type, which rounds back to it.
+  WARPTALLY_HOST_DEVICE static Unrounded of(const Unpacked<double>& number) {
+    if (number.magnitude == 0 && number.negative) return {0, number.exponent - 2, true, true};
+    return {number.magnitude, number.exponent, false, number.negative};
+  }
 
   [[nodiscard]] WARPTALLY_HOST_DEVICE bool is_zero() const { return significand == 0 && !inexact; }
 

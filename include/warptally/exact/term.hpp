@@ -29,21 +29,41 @@ WARPTALLY_HOST_DEVICE Term<kDigits> make_term(uint64_t magnitude, int exponent, 
   return term;
 }
 
+// A finite float as +-magnitude * 2^exponent.
+template <class Float>
+struct Unpacked {
+  using F = Format<Float>;
+  using Bits = typename F::Bits;
+
+  Bits magnitude;
+  int exponent;
+  bool negative;
+
+  // Reads only the value's bits, so flush-to-zero has no effect. Infinity and NaN get an exponent
+  // above any finite value's.
+  WARPTALLY_HOST_DEVICE explicit Unpacked(Float value) {
+    constexpr auto kSignBit = static_cast<Bits>(F::kSignBit);
+    constexpr auto kHiddenBit = static_cast<Bits>(Bits{1} << F::kFractionBits);
+    const auto bits = bit_cast<Bits>(value);
+    const Bits biased = (bits & (kSignBit - 1)) >> F::kFractionBits;
+    magnitude = (bits & (kHiddenBit - 1)) | (biased != 0 ? kHiddenBit : 0);
+    exponent = static_cast<int>(greater<Bits>(biased, 1)) - F::kMaxExponent - F::kFractionBits;
+    negative = bits >= kSignBit;
+  }
+
+  [[nodiscard]] WARPTALLY_HOST_DEVICE int64_t significand() const {
+    return negative ? -static_cast<int64_t>(magnitude) : static_cast<int64_t>(magnitude);
+  }
+};
+
 template <class Float>
 constexpr int kDigitsOf = Format<Float>::kFractionBits / kDigitBits + 1;
 
-// Requires a finite value. Reads only its bits, so flush-to-zero has no effect.
+// Requires a finite value.
 template <class Float>
 WARPTALLY_HOST_DEVICE Term<kDigitsOf<Float>> to_term(Float value) {
-  using F = Format<Float>;
-  using Bits = typename F::Bits;
-  constexpr auto kSignBit = static_cast<Bits>(F::kSignBit);
-  constexpr auto kHiddenBit = static_cast<Bits>(Bits{1} << F::kFractionBits);
-  const auto bits = bit_cast<Bits>(value);
-  const auto biased = static_cast<int>((bits & (kSignBit - 1)) >> F::kFractionBits);
-  const Bits significand = (bits & (kHiddenBit - 1)) | (biased != 0 ? kHiddenBit : 0);
-  const int exponent = greater(biased, 1) - F::kMaxExponent - F::kFractionBits;
-  return make_term<kDigitsOf<Float>>(significand, exponent, bits >= kSignBit);
+  const Unpacked<Float> number(value);
+  return make_term<kDigitsOf<Float>>(number.magnitude, number.exponent, number.negative);
 }
 
 // value * 2^exponent

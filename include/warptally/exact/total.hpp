@@ -46,6 +46,7 @@ struct Total {
   const int64_t* limbs;
   Window window;
 
+  [[nodiscard]] WARPTALLY_HOST_DEVICE int num_limbs() const { return window.num_limbs; }
   [[nodiscard]] WARPTALLY_HOST_DEVICE Term<3> limb(int index) const {
     return to_term(limbs[index], window.origin + index * kDigitBits);
   }

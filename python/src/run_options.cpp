@@ -1,0 +1,43 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+
+#include "bindings.hpp"
+
+namespace warptally::python {
+namespace {
+
+// Runs Python's signal handlers, and lets a KeyboardInterrupt unwind through the library.
+void check_signals() {
+  const WithGil gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+// `lend(bytes)` returns an Array. The options keep `lend` alive, so copies need not take the GIL.
+GpuAllocator allocator_from(nb::handle lend) {
+  return [lend](size_t bytes) {
+    const WithGil gil;
+    nb::object loan = lend(bytes);
+    void* memory = nb::cast<const Array&>(loan).output().data;
+    return std::shared_ptr<void>(memory, [owner = loan.release()](void* /*memory*/) {
+      const WithGil releasing;
+      owner.dec_ref();
+    });
+  };
+}
+
+void make_run_options(RunOptions* place, std::string_view device, int threads, uintptr_t stream,
+                      nb::handle lend) {
+  auto* handle = reinterpret_cast<Stream>(stream);  // NOLINT(performance-no-int-to-ptr)
+  new (place) RunOptions{Device::parse(device), threads, handle, check_signals,
+                         lend.is_none() ? GpuAllocator{} : allocator_from(lend)};
+}
+
+}  // namespace
+
+void bind_run_options(nb::module_& module) {
+  nb::class_<RunOptions>(module, "RunOptions")
+      .def("__init__", make_run_options, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::keep_alive<1, 5>());
+}
+
+}  // namespace warptally::python

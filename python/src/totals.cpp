@@ -1,0 +1,73 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.hpp"
+
+namespace warptally::python {
+namespace {
+
+using Axes = std::optional<std::vector<int>>;
+using ReleasesGil = nb::call_guard<WithoutGil>;
+
+template <auto kFunction>
+void run_sum(const Array& x, const Array& out, const Axes& axes, bool skip_nan,
+             const RunOptions& run) {
+  kFunction(x.view, out.output(),
+            with_run_options(SumOptions{.axes = axes, .skip_nan = skip_nan}, run));
+}
+
+void run_dot(const Array& x, const Array& y, const Array& out, const RunOptions& run) {
+  dot(x.view, y.view, out.output(), run);
+}
+
+void run_average(const Array& x, const Array& weights, const Array& out, const Axes& axes,
+                 const Array* total_weights, const RunOptions& run) {
+  average(x.view, weights.view, out.output(), with_run_options(SumOptions{.axes = axes}, run),
+          total_weights != nullptr ? std::optional(total_weights->output()) : std::nullopt);
+}
+
+GroupOptions group_options(const Array* weights, const Array& out, bool drops,
+                           const RunOptions& run) {
+  GroupOptions options{.length = out.view.shape.at(0),
+                       .invalid = drops ? Invalid::drop : Invalid::raise};
+  if (weights != nullptr) options.weights = weights->view;
+  return with_run_options(std::move(options), run);
+}
+
+void run_bincount(const Array& keys, const Array* weights, const Array& out, bool drops,
+                  const RunOptions& run) {
+  bincount(keys.view, out.output(), group_options(weights, out, drops, run));
+}
+
+// With `empty`, means.
+void run_groups(const Array& values, const Array& keys, const Array* weights, const Array& out,
+                bool drops, std::optional<double> empty, const RunOptions& run) {
+  GroupOptions options = group_options(weights, out, drops, run);
+  if (!empty) return group_sum(values.view, keys.view, out.output(), options);
+  options.empty = *empty;
+  group_mean(values.view, keys.view, out.output(), options);
+}
+
+int64_t run_num_groups(const Array& keys, const RunOptions& run) {
+  return num_groups(keys.view, with_run_options(GroupOptions{}, run));
+}
+
+}  // namespace
+
+void bind_totals(nb::module_& module) {
+  const auto given = nb::arg();
+  const auto optional = nb::arg().none();
+  using Reduce = void (*)(const ArrayView&, const OutputView&, const SumOptions&);
+  module.def("sum", run_sum<static_cast<Reduce>(sum)>, given, given, optional, given, given,
+             ReleasesGil());
+  module.def("mean", run_sum<static_cast<Reduce>(mean)>, given, given, optional, given, given,
+             ReleasesGil());
+  module.def("dot", run_dot, ReleasesGil());
+  module.def("average", run_average, given, given, given, optional, optional, given, ReleasesGil());
+  module.def("bincount", run_bincount, given, optional, given, given, given, ReleasesGil());
+  module.def("group_totals", run_groups, given, given, optional, given, given, optional, given,
+             ReleasesGil());
+  module.def("num_groups", run_num_groups, ReleasesGil());
+}
+
+}  // namespace warptally::python

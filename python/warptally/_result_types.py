@@ -1,0 +1,19 @@
+"""The type that a total has unless the caller names one."""
+
+import functools
+
+import numpy as np
+
+from warptally._core import ElementType
+
+
+@functools.cache
+def total_type(*inputs: ElementType, is_mean: bool = False) -> str:
+    names = {kind.name for kind in inputs}
+    if not any("float" in name for name in names):
+        if is_mean:
+            return "float64"
+        return "uint64" if all(name.startswith("uint") for name in names) else "int64"
+    if len(names) == 1:
+        return names.pop()
+    return np.result_type(*(name.replace("bfloat16", "float32") for name in names)).name

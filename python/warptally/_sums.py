@@ -1,0 +1,180 @@
+"""Exact sums, means and dot products."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from warptally import _core
+from warptally._call import Call
+from warptally._result_types import total_type
+
+Axis = int | tuple[int, ...] | None
+
+
+def _axes_and_shape(
+    call: Call, x: _core.Array, axis: Axis, keepdims: bool
+) -> tuple[list[int] | None, list[int]]:
+    """The axes to sum over, and the shape of the result."""
+    if axis is None:
+        return None, [1] * len(x.shape) if keepdims else []
+    shape = x.shape
+    try:
+        axes = list(normalize_axis_tuple(axis, len(shape)))
+    except TypeError:
+        raise TypeError(
+            call.message("axis", "be an integer or a tuple of them", repr(axis))
+        ) from None
+    except ValueError as error:
+        rule = f"name different axes of the {len(shape)} that x has"
+        kind = np.exceptions.AxisError if isinstance(error, IndexError) else ValueError
+        raise kind(call.message("axis", rule, repr(axis))) from None
+    return axes, [1 if i in axes else n for i, n in enumerate(shape) if keepdims or i not in axes]
+
+
+def _reduce(
+    call: Call,
+    reduce: Callable[..., None],
+    x: Any,
+    axis: Axis,
+    dtype: Any,
+    keepdims: bool,
+    skip_nan: bool,
+    run: _core.RunOptions,
+) -> Any:
+    values = call.array("x", x)
+    axes, shape = _axes_and_shape(call, values, axis, keepdims)
+    name = (
+        total_type(values.type, is_mean=reduce is _core.mean)
+        if dtype is None
+        else call.dtype(dtype)
+    )
+    result, out = call.result(shape, name)
+    reduce(values, out, axes, bool(skip_nan), run)
+    return call.finished(result)
+
+
+def sum(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    skip_nan: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+) -> Any:
+    """The exact sum, rounded once, so that it has the same bits in any order and on any device.
+
+    Args:
+        x: An array of any shape.
+        axis: The axis or axes to sum over. By default, all.
+        dtype: The type that the exact result is rounded to; `x` is never cast. By default floats
+            keep their type, unsigned integers give uint64, and other integers and bools int64.
+        keepdims: Leave the summed axes in the result, with length one.
+        skip_nan: Leave NaNs out.
+        device: "cpu", "cuda", "cuda:1", or "auto", which works where `x` is.
+        threads: The most CPU threads to use. By default, the cores that the process may use.
+
+    Raises:
+        TypeError: For an unsupported type, or an integer `dtype` for floats.
+        OverflowError: If an integer result does not fit.
+
+    >>> float(sum([1e308, 1e308, 1.0, -1e308, -1e308]))
+    1.0
+    """
+    call = Call("sum", x)
+    return _reduce(
+        call, _core.sum, x, axis, dtype, keepdims, skip_nan, call.run_options(device, threads)
+    )
+
+
+def mean(
+    x: Any,
+    axis: Axis = None,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    skip_nan: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+) -> Any:
+    """The exact sum divided by the count, rounded once. The mean of nothing is NaN.
+
+    The arguments are those of `sum`. Integers and bools give float64, and `skip_nan` leaves NaNs
+    out of the count too.
+
+    >>> mean([[1, 2], [4, 4]], axis=0).tolist()
+    [2.5, 3.0]
+    """
+    call = Call("mean", x)
+    return _reduce(
+        call, _core.mean, x, axis, dtype, keepdims, skip_nan, call.run_options(device, threads)
+    )
+
+
+def dot(
+    x: Any, y: Any, *, dtype: Any = None, device: str = "auto", threads: int | None = None
+) -> Any:
+    """The exact sum of the exact products of two vectors, rounded once.
+
+    A mix with a float promotes as in NumPy. The other arguments are those of `sum`.
+
+    >>> float(dot([1e200, 1e200, 3.0], [1e200, -1e200, 1.0]))
+    3.0
+    """
+    call = Call("dot", x)
+    left, right = call.array("x", x), call.array("y", y)
+    result, out = call.result(
+        [], total_type(left.type, right.type) if dtype is None else call.dtype(dtype)
+    )
+    _core.dot(left, right, out, call.run_options(device, threads))
+    return call.finished(result)
+
+
+def average(
+    x: Any,
+    axis: Axis = None,
+    weights: Any = None,
+    returned: bool = False,
+    *,
+    dtype: Any = None,
+    keepdims: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+) -> Any:
+    """The exact weighted sum divided by the exact total weight, rounded once.
+
+    Args:
+        weights: With the shape of `x`, or of its summed axes. By default, all ones.
+        returned: Also return the total weights, with the result's shape and type.
+
+    The other arguments are those of `mean`.
+
+    Raises:
+        ZeroDivisionError: If a result's weights sum to zero.
+
+    >>> [float(part) for part in average([1, 2], weights=[3, 1], returned=True)]
+    [1.25, 4.0]
+    """
+    call = Call("average", x)
+    run = call.run_options(device, threads)
+    values = call.array("x", x)
+    factors = None if weights is None else call.array("weights", weights)
+    axes, shape = _axes_and_shape(call, values, axis, keepdims)
+    types = [values.type] if factors is None else [values.type, factors.type]
+    name = total_type(*types, is_mean=True) if dtype is None else call.dtype(dtype)
+    result, out = call.result(shape, name)
+    totals, totals_out = call.result(shape, name) if returned else (None, None)
+    if factors is not None:
+        _core.average(values, factors, out, axes, totals_out, run)
+    else:
+        _core.mean(values, out, axes, False, run)
+        if totals_out is not None:
+            count = math.prod(n for i, n in enumerate(values.shape) if axes is None or i in axes)
+            _core.sum(
+                call.array("count", np.broadcast_to(count, shape)), totals_out, [], False, run
+            )
+    return (call.finished(result), call.finished(totals)) if returned else call.finished(result)

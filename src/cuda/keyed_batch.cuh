@@ -1,0 +1,136 @@
+// What every keyed kernel does with its rows: load them, check them, and add them to some totals.
+#pragma once
+
+#include "cuda/batch.cuh"
+#include "cuda/block_sink.cuh"
+#include "cuda/launch.hpp"
+
+namespace warptally::cuda {
+
+// Marks a row that adds nothing here.
+constexpr uint32_t kNoGroup = 0xffffffff;
+
+// Calls use(Mode{}). Doubles and all products share one mode, which keeps the build short.
+template <class Use>
+auto with_keyed_mode(const kernels::KeyedStep& step, Use use) {
+  if (step.counts_rows()) return use(OnesMode{});
+  return step.has_float_terms ? use(FloatsMode{}) : use(GeneralMode{});
+}
+
+template <class Mode, int kQuads, int kThreads>
+class KeyedBatch {
+ public:
+  using Real = Mode::Real;
+  static constexpr int kSpacing = kQuad * kThreads;
+  static constexpr int kRows = kQuads * kSpacing;  // for the whole block
+
+  // After take_part(): the rows that the window takes.
+  uint32_t groups[kQuads][kQuad];
+  Real values[kQuads][kQuad];
+
+  // Fetches this thread's share of the rows from `first` on, stopping at `end`.
+  __device__ KeyedBatch(const KeyedRows& rows, uint32_t first, uint32_t end)
+      : step_(rows.step),
+        quads_{rows.first_row + first + kQuad * threadIdx.x,
+               static_cast<int>(end - first - kQuad * threadIdx.x)} {
+    fetch<true>(step_.keys.operand, 0, step_.keys.stride, quads_, keys_);
+    addends_.fetch_from(step_.addends, {}, step_.strides, quads_, quads_);
+  }
+
+  // Sends bad keys and outliers the slow way.
+  __device__ void take_part(int part, kernels::Reach reach) {
+    // Keys were widened with zeros, so a negative one is above its type's greatest.
+    const ElementType type = step_.keys.operand.type;
+    const uint32_t bound = min(step_.keys.num_groups, type == ElementType::int8    ? 1U << 7
+                                                      : type == ElementType::int16 ? 1U << 15
+                                                                                   : kNoGroup);
+    const uint32_t cap = type == ElementType::boolean ? 1 : kNoGroup;
+    if constexpr (!Mode::kCounts) {
+      Real weights[kQuads][kQuad];
+      addends_.get_part(step_.addends, part, values, weights);
+    }
+    bool takes_all = quads_.count(kQuads - 1) >= kQuad;
+    UNROLL
+    for (int i = 0; i < kQuads * kQuad; ++i) {
+      const uint32_t group = groups[i / kQuad][i % kQuad] = min(keys_[i / kQuad][i % kQuad], cap);
+      takes_all &= group < bound && is_in_reach(i, reach);
+    }
+    if (takes_all) return;
+
+    uint32_t slow_rows = 0;
+    UNROLL
+    for (int i = 0; i < kQuads * kQuad; ++i) {
+      uint32_t& group = groups[i / kQuad][i % kQuad];
+      const bool exists = i % kQuad < quads_.count(i / kQuad);
+      const bool is_taken = group < bound && is_in_reach(i, reach);
+      if (exists && !is_taken && (group < bound || step_.keys.faults != nullptr))
+        slow_rows |= 1U << i;
+      if (!exists || !is_taken) group = kNoGroup;
+    }
+    kernels::for_each_bit(
+        slow_rows, [&](int i) { step_.add_slowly(quads_.offset(i / kQuad, 1) + i % kQuad, part); });
+  }
+
+ private:
+  __device__ bool is_in_reach(int i, kernels::Reach reach) const {
+    if constexpr (Mode::kCounts) {
+      return true;
+    } else {
+      const Real value = values[i / kQuad][i % kQuad];
+      return value == 0 || reach.takes(exact::to_term(value).exponent);
+    }
+  }
+
+  const kernels::KeyedStep& step_;
+  QuadsAlong<kSpacing> quads_;
+  uint32_t keys_[kQuads][kQuad];
+  AddendBatch<Mode, kQuads> addends_;
+};
+
+// `totals` has count(group) and add(group, first limb, pieces). Lanes that add to one word take
+// turns, so neighbours that share their limbs, as sorted keys do, are added as one.
+template <class Mode, class Totals>
+__device__ void add_quad(const Totals& totals, const uint32_t (&groups)[kQuad],
+                         const typename Mode::Real (&values)[kQuad], int origin) {
+  if constexpr (Mode::kCounts) {
+    UNROLL
+    for (const uint32_t group : groups) {
+      if (group != kNoGroup) totals.count(group);
+    }
+  } else {
+    decltype(cut(exact::to_term(values[0]), origin)) pieces[kQuad];
+    UNROLL
+    for (int i = 0; i < kQuad; ++i) pieces[i] = cut(exact::to_term(values[i]), origin);
+    UNROLL
+    for (int i = 0; i < kQuad; ++i) {
+      const int next = min(i + 1, kQuad - 1);
+      if (next != i && groups[i] == groups[next] &&
+          pieces[i].first_limb == pieces[next].first_limb) {
+        UNROLL
+        for (int p = 0; p < static_cast<int>(std::size(pieces[i].values)); ++p)
+          pieces[next].values[p] += pieces[i].values[p];
+      } else if (groups[i] != kNoGroup) {
+        totals.add(groups[i], pieces[i].first_limb, pieces[i].values);
+      }
+    }
+  }
+}
+
+// Totals for a run of groups, all in shared memory.
+class StagedTotals : public BlockSink {
+ public:
+  __device__ StagedTotals(const Staging& staging, int num_limbs)
+      : BlockSink(staging), num_limbs_(num_limbs) {}
+
+  __device__ void count(uint32_t group) const { StagedLimbs::count(group, 1); }
+
+  template <int kCount>
+  __device__ void add(uint32_t group, int first_limb, const int32_t (&pieces)[kCount]) const {
+    add_staged(group * num_limbs_ + first_limb, pieces);
+  }
+
+ private:
+  int num_limbs_;
+};
+
+}  // namespace warptally::cuda

@@ -1,0 +1,64 @@
+// Sorting rows by key, with CUB's radix sort, which no skew can slow.
+
+#include <cub/device/device_radix_sort.cuh>
+
+#include "backend/buffer.hpp"
+#include "cuda/launch.hpp"
+
+namespace warptally::cuda {
+namespace {
+
+constexpr int kThreads = 256;
+
+__global__ void number_rows(const __grid_constant__ kernels::Keys keys, uint32_t* groups,
+                            uint32_t* rows) {
+  const uint32_t row = blockIdx.x * kThreads + threadIdx.x;
+  if (row >= keys.num_rows) return;
+  groups[row] = keys.at(row);
+  rows[row] = row;
+}
+
+__global__ void find_starts(const uint32_t* sorted_groups, uint32_t num_rows, uint32_t num_groups,
+                            uint32_t* starts) {
+  const uint32_t group = blockIdx.x * kThreads + threadIdx.x;
+  if (group > num_groups) return;
+  uint32_t low = 0;
+  for (uint32_t high = num_rows; low < high;) {
+    const uint32_t middle = (low + high) / 2;
+    if (sorted_groups[middle] < group) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  starts[group] = low;
+}
+
+}  // namespace
+
+void launch_sort(const kernels::Keys& keys, uint32_t* order, uint32_t* starts,
+                 detail::Backend& memory, Queue queue) {
+  const auto num_rows = static_cast<uint32_t>(keys.num_rows);
+  const size_t start_bytes = (size_t{keys.num_groups} + 1) * sizeof(uint32_t);
+  if (num_rows == 0) return memory.fill(starts, 0, start_bytes);
+
+  const detail::Buffer<uint32_t> spare(memory, 3 * int64_t{num_rows});
+  cub::DoubleBuffer<uint32_t> groups(spare.data(), spare.data() + num_rows);
+  cub::DoubleBuffer<uint32_t> rows(order, spare.data() + 2 * int64_t{num_rows});
+  number_rows<<<kernels::ceil_div(num_rows, kThreads), kThreads, 0, queue.stream>>>(
+      keys, groups.Current(), order);
+  size_t scratch_bytes = 0;
+  const auto sort = [&](void* scratch) {
+    check(cub::DeviceRadixSort::SortPairs(scratch, scratch_bytes, groups, rows, num_rows, 0,
+                                          exact::bit_width(keys.num_groups), queue.stream),
+          "sorting rows");
+  };
+  sort(nullptr);  // only sets the size
+  sort(detail::Buffer<std::byte>(memory, static_cast<int64_t>(scratch_bytes)).data());
+  if (rows.Current() != order) memory.copy(order, rows.Current(), num_rows * sizeof(uint32_t));
+  find_starts<<<kernels::ceil_div(int64_t{keys.num_groups} + 1, kThreads), kThreads, 0,
+                queue.stream>>>(groups.Current(), num_rows, keys.num_groups, starts);
+  check(cudaGetLastError(), "starting a kernel");
+}
+
+}  // namespace warptally::cuda

@@ -1,0 +1,179 @@
+// Totals whose addends are known by key: totals[key[row]] += addend[row].
+//
+// Each group has a few limbs, placed on the device where a sample says the addends are. Whatever
+// falls outside them is an outlier. The window changes the speed, never a result.
+#pragma once
+
+#include "kernels/keys.hpp"
+#include "kernels/outliers.hpp"
+
+namespace warptally::kernels {
+
+// The exponents of terms that a window takes: from `origin`, `span` of them.
+struct Reach {
+  int origin;
+  uint32_t span;
+
+  [[nodiscard]] HOST_DEVICE bool takes(int exponent) const {
+    return static_cast<uint32_t>(exponent - origin) < span;
+  }
+};
+
+struct KeyedStep {
+  // A back end takes at most this many rows at once, so that it can count them in 32 bits.
+  static constexpr int64_t kMostRows = int64_t{1} << 30;
+
+  Keys keys;
+  Addends addends;
+  Offsets strides;  // from one row to the next
+  // Whether the back end cuts terms from floats rather than doubles.
+  bool has_float_terms = false;
+  int num_limbs = 0;  // for each group; ones have just the one
+  int64_t* limbs = nullptr;
+  Reach* reach = nullptr;  // null for ones
+  Outliers outliers{};
+
+  [[nodiscard]] HOST_DEVICE bool counts_rows() const { return addends.kind == Addends::Kind::ones; }
+  [[nodiscard]] HOST_DEVICE int num_digits() const { return has_float_terms ? 1 : 2; }
+
+  // The exponents that the terms of nonzero, finite parts can have.
+  [[nodiscard]] HOST_DEVICE exact::TermRange term_range() const {
+    const int precision = has_float_terms ? 24 : 53;
+    const int lowest = has_float_terms ? -149 : -1074;
+    return {greater(addends.bits.lowest + 1 - precision, lowest),
+            // A part may round up to the next power of two.
+            lesser(addends.bits.beyond_highest + 1, has_float_terms ? 128 : 1024) - precision,
+            num_digits()};
+  }
+
+  // For a row that a fast path could not take: its key is out of range, or its part is an outlier.
+  HOST_DEVICE OUT_OF_LINE void add_slowly(int64_t row, int part) const {
+    const uint32_t group = keys.at(row);
+    if (group == keys.num_groups || counts_rows()) return;
+    Outliers::Sink sink{outliers, group, row * addends.num_parts + part};
+    addends.add_part_exactly(sink, strides * row, part);
+  }
+
+  [[nodiscard]] HOST_DEVICE exact::Total total(int64_t group) const {
+    return {limbs + group * num_limbs, {reach != nullptr ? reach->origin : 0, num_limbs}};
+  }
+
+  [[nodiscard]] HOST_DEVICE bool shorten_total(int64_t group, exact::ShortTotal& result) const {
+    return (counts_rows() || !outliers.has_any(group)) && shorten(total(group), result);
+  }
+
+  template <int kFactors>
+  HOST_DEVICE void add_total(int64_t group, ExactSum<kFactors>& sum) const {
+    sum.add(total(group));
+    if (counts_rows()) return;
+    outliers.collect(group, sum, [&](uint32_t entry) {
+      addends.add_part_exactly(sum, strides * (entry / addends.num_parts),
+                               entry % addends.num_parts);
+    });
+  }
+};
+
+// Sets the step's reach from the median of a sample, which a few wild values cannot move.
+struct PlaceWindow {
+  static constexpr int kSampleRows = 64;
+  static constexpr int kNoExponent = 1 << 12;
+
+  KeyedStep step;
+
+  [[nodiscard]] static int64_t size() { return 1; }
+  [[nodiscard]] static int64_t nanoseconds_per_item() { return 1000; }
+
+  template <class Team>
+  HOST_DEVICE void operator()(int64_t /*item*/, Team team) const {
+    const exact::TermRange range = step.term_range();
+    const int num_places = greater(step.num_limbs - step.num_digits(), 0);
+    const int span = num_places * exact::kDigitBits;
+    int origin = range.lowest_exponent;
+    if (num_places > 0 && origin + span <= range.highest_exponent) {
+      // Most values share one limb, with 12 binades under the median and 16 over. Second parts lie
+      // two limbs lower. Of the other limbs, more go below, where real values stray farther.
+      const int for_second_parts = step.addends.num_parts == 2 ? lesser(2, num_places - 1) : 0;
+      const int num_below = for_second_parts + (num_places - for_second_parts) / 2;
+      origin = greater(origin, lesser(median_exponent(team) - 12 - num_below * exact::kDigitBits,
+                                      range.highest_exponent + 1 - span));
+    }
+    if (team.rank() == 0) {
+      *step.reach = {origin,
+                     static_cast<uint32_t>(lesser(span, range.highest_exponent + 1 - origin))};
+    }
+  }
+
+ private:
+  template <class Team>
+  [[nodiscard]] HOST_DEVICE int median_exponent(Team team) const {
+    const auto exponent_of = [&](double value) {
+      return step.has_float_terms ? exact::to_term(static_cast<float>(value)).exponent
+                                  : exact::to_term(value).exponent;
+    };
+    int exponents[kSampleRows / Team::kSize];
+    int64_t draw = team.rank();
+    for (int& exponent : exponents) {
+      const auto row = static_cast<int64_t>(scramble(draw) % step.keys.num_rows);
+      const double value = step.addends.part_at(step.strides * row, 0);
+      exponent = value != 0 && is_finite(value) ? exponent_of(value) : kNoExponent;
+      draw += Team::kSize;
+    }
+    const auto count_below = [&](int bound) {
+      int count = 0;
+      for (const int exponent : exponents) count += std::popcount(team.ballot(exponent < bound));
+      return count;
+    };
+    const int num_usable = count_below(kNoExponent);
+    if (num_usable == 0) return exponent_of(1);
+    int median = -2048;
+    for (int leap = 2048; leap > 0; leap /= 2) {
+      if (2 * count_below(median + leap) < num_usable) median += leap;
+    }
+    return median;
+  }
+};
+
+// For totals with no window at all, where the groups far outnumber the rows.
+struct ListRows {
+  KeyedStep step;
+
+  [[nodiscard]] int64_t size() const { return step.keys.num_rows; }
+  [[nodiscard]] static int64_t nanoseconds_per_item() { return 30; }
+
+  HOST_DEVICE void operator()(int64_t row) const {
+    for (int part = 0; part < step.addends.num_parts; ++part) step.add_slowly(row, part);
+  }
+};
+
+struct FinishGroups {
+  KeyedStep sums;
+  KeyedStep weights;  // for means
+  Results results;
+  int64_t first_result;
+  int64_t result_stride;
+
+  [[nodiscard]] int64_t size() const { return sums.keys.num_groups; }
+  [[nodiscard]] static int64_t nanoseconds_per_item() { return 20; }
+
+  HOST_DEVICE void operator()(int64_t group) const {
+    const int64_t index = first_result + group * result_stride;
+    exact::ShortTotal sum;
+    exact::ShortTotal weight;
+    if (!sums.shorten_total(group, sum) ||
+        (results.are_means && !weights.shorten_total(group, weight)) ||
+        !results.try_store(index, sum, weight)) {
+      finish_slowly(group, index);
+    }
+  }
+
+ private:
+  HOST_DEVICE OUT_OF_LINE void finish_slowly(int64_t group, int64_t index) const {
+    ExactSum<2> sum;
+    ExactSum<1> weight;
+    sums.add_total(group, sum);
+    if (results.are_means) weights.add_total(group, weight);
+    results.store(index, sum, weight);
+  }
+};
+
+}  // namespace warptally::kernels

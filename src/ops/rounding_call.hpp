@@ -1,0 +1,34 @@
+// What the calls that round totals into one output have in common.
+#pragma once
+
+#include "ops/checks.hpp"
+
+namespace warptally::detail {
+
+class RoundingCall {
+ public:
+  // `can_fail` says whether the data can make the call fail once its work
+  // has started. Such a call waits, and rounds into a stand-in, so that a failure changes nothing.
+  RoundingCall(const Checks& checks, const RunOptions& options, const ArrayView& first,
+               const OutputView& out, bool can_fail);
+
+  [[nodiscard]] Backend& backend() const { return call_.backend(); }
+  [[nodiscard]] kernels::Results& results() { return results_; }
+
+  // The array where the work runs.
+  ArrayView bring(const ArrayView& array) { return call_.bring(array, backend()); }
+
+  // What went wrong, if anything could. Waits for the work.
+  [[nodiscard]] kernels::Faults read_faults() const;
+
+  // Throws for a result that is at fault, and otherwise delivers the output.
+  void finish(const kernels::Faults& faults);
+
+ private:
+  const Checks& checks_;
+  Call call_;
+  Buffer<kernels::Faults> faults_;
+  kernels::Results results_;
+};
+
+}  // namespace warptally::detail
