@@ -91,6 +91,8 @@ struct OutputView {
   ElementType type = ElementType::float64;
   int64_t size = 0;
   Device device = Device::cpu();
+  // Set this if a call that fails may leave it half written. That saves a copy.
+  bool is_disposable = false;
 
   template <Element T>
   OutputView(T* values, size_t length, Device where)

@@ -70,6 +70,7 @@ OutputView Array::output() const {
   OutputView result(static_cast<uint8_t*>(const_cast<void*>(view.data)),
                     view.shape.empty() ? 1 : view.shape[0] * view.row_size(), view.device);
   result.type = view.type;
+  result.is_disposable = true;
   return result;
 }
 

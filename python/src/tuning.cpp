@@ -18,7 +18,12 @@ void bind_tuning(nb::module_& module) {
       .def_rw("cells_per_center", &GridTuning::cells_per_center)
       .def_rw("min_rows_per_cell", &GridTuning::min_rows_per_cell);
 
+  nb::class_<detail::ReductionTuning>(module, "ReductionTuning")
+      .def_rw("stretches", &detail::ReductionTuning::stretches)
+      .def_rw("column_stretches", &detail::ReductionTuning::column_stretches);
+
   nb::class_<Tuning>(module, "Tuning")
+      .def_rw("gpu_reduction", &Tuning::gpu_reduction)
       .def_rw("cpu_grid", &Tuning::cpu_grid)
       .def_rw("gpu_grid", &Tuning::gpu_grid)
       .def_rw("cpu_staged_limbs", &Tuning::cpu_staged_limbs)

@@ -42,6 +42,11 @@ class Backend {
   virtual void add_by_key(const kernels::KeyedStep& step, int64_t first_row, int64_t num_rows,
                           int64_t spare_bytes) = 0;
 
+  // Where the work can report faults; there are none yet.
+  virtual kernels::Faults* watch_faults() = 0;
+  // Waits for all work.
+  virtual kernels::Faults read_faults() = 0;
+
   // Lets the work go on after the back end is destroyed.
   virtual void detach() = 0;
   // Waits for all work, and throws if any failed.

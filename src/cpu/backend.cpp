@@ -81,6 +81,9 @@ class CpuBackend final : public detail::Backend {
     cpu::add_by_key(step, first_row, num_rows, spare_bytes, workers_);
   }
 
+  kernels::Faults* watch_faults() override { return &(faults_ = {}); }
+  kernels::Faults read_faults() override { return faults_; }
+
   void detach() override {}
   void finish() override {}
 
@@ -88,6 +91,7 @@ class CpuBackend final : public detail::Backend {
   static constexpr std::align_val_t kAlignment{64};
 
   Workers& workers_;
+  kernels::Faults faults_{};
 };
 
 }  // namespace

@@ -37,20 +37,21 @@ class Workers {
  public:
   // Zero threads means one for each usable core.
   Workers(int max_threads, detail::Interrupts& interrupts)
-      : max_threads_(max_threads > 0 ? std::min(max_threads, kMostThreads) : num_usable_cores()),
-        interrupts_(interrupts) {}
+      : max_threads_(std::min(max_threads, kMostThreads)), interrupts_(interrupts) {}
 
   // For long work on the calling thread alone.
   void poll() { interrupts_.poll(); }
 
-  [[nodiscard]] int max_threads() const { return max_threads_; }
+  // Asks the system only when it must, since that would be a tenth of a small call.
+  int max_threads() { return max_threads_ > 0 ? max_threads_ : max_threads_ = num_usable_cores(); }
 
   // Calls work(share) once on each thread that takes part. The first exception, from any of them
   // or from an interrupt, stops the others and is thrown here.
   template <class Work>
   void share(int64_t size, int64_t nanoseconds_per_item, Work work) {
     const int64_t chunk = 1 + kChunkNanoseconds / std::max<int64_t>(nanoseconds_per_item, 1);
-    const int64_t num_threads = std::clamp<int64_t>(size / chunk, 1, max_threads_);
+    const int64_t num_threads =
+        size < 2 * chunk ? 1 : std::min<int64_t>(size / chunk, max_threads());
     alignas(64) std::atomic<int64_t> next = 0;
     std::atomic_flag has_failed;
     std::exception_ptr failure;

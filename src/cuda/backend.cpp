@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <warptally/errors.hpp>
 
 #include "backend/tuning.hpp"
 #include "cuda/launch.hpp"
+#include "cuda/mapped_page.hpp"
 
 namespace warptally::cuda {
 namespace {
@@ -148,6 +150,18 @@ class CudaBackend final : public detail::Backend {
     launch_keyed({step, first_row, static_cast<uint32_t>(num_rows)}, spare_bytes, *this, queue_);
   }
 
+  kernels::Faults* watch_faults() override {
+    const CurrentDevice current(index_);
+    new (faults_page_.emplace().on_host()) kernels::Faults{};
+    return static_cast<kernels::Faults*>(faults_page_->on_gpu());
+  }
+
+  kernels::Faults read_faults() override {
+    finish();
+    return faults_page_ ? *static_cast<const kernels::Faults*>(faults_page_->on_host())
+                        : kernels::Faults{};
+  }
+
   void detach() override { is_detached_ = true; }
 
   void finish() override {
@@ -177,6 +191,7 @@ class CudaBackend final : public detail::Backend {
   std::vector<std::shared_ptr<void>> loans_;
   detail::Interrupts& interrupts_;
   Queue queue_{};
+  std::optional<MappedPage> faults_page_;
   bool is_detached_ = false;
   cudaMemPool_t pool_ = nullptr;
   int64_t work_in_flight_ = 0;

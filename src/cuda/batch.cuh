@@ -19,9 +19,9 @@ struct ModeFor {
   static constexpr bool kMayHaveWeights =
       kAddendKind == Kind::narrow || kAddendKind == Kind::general;
   static constexpr int kMostParts = kAddendKind == Kind::general ? 2 : 1;
-  using Real = std::conditional_t<kAddendKind == Kind::floats || kCounts, float, double>;
-  using Word = std::conditional_t<kAddendKind == Kind::doubles || kAddendKind == Kind::general,
-                                  uint64_t, uint32_t>;
+  using Real = std::conditional_t<kAddendKind == Kind::doubles || kAddendKind == Kind::general,
+                                  double, float>;
+  using Word = kernels::Word<sizeof(Real)>;
 };
 
 using OnesMode = ModeFor<kernels::Addends::Kind::ones>;
@@ -130,18 +130,21 @@ class AddendBatch {
     }
   }
 
-  // Also fills `weights`, if there are any.
+  // Also fills `weights`, if there are any. Narrow values are left for the caller to multiply,
+  // since their products would take twice the registers.
   __device__ void get_part(const kernels::Addends& addends, int part, Real (&values)[kQuads][kQuad],
                            Real (&weights)[kQuads][kQuad]) const {
     convert(addends.values.type, addends.portion(part), values_, values);
     if constexpr (Mode::kMayHaveWeights) {
       if (!addends.is_weighted) return;
       convert(addends.weights.type, kernels::Portion::whole, weights_, weights);
-      const int num_parts = Mode::kMostParts == 1 ? 1 : addends.num_parts;
-      UNROLL
-      for (int i = 0; i < kQuads * kQuad; ++i) {
-        Real& value = values[i / kQuad][i % kQuad];
-        value = kernels::part_of_product(value, weights[i / kQuad][i % kQuad], num_parts, part);
+      if constexpr (Mode::kMostParts == 2) {
+        UNROLL
+        for (int i = 0; i < kQuads * kQuad; ++i) {
+          Real& value = values[i / kQuad][i % kQuad];
+          value = kernels::part_of_product(value, weights[i / kQuad][i % kQuad], addends.num_parts,
+                                           part);
+        }
       }
     }
   }

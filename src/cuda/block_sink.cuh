@@ -62,19 +62,46 @@ class StagedLimbs {
     __syncthreads();
   }
 
-  // Requires pieces under 2^30 in magnitude.
-  template <int kCount, class Home>
-  __device__ void add(int first, const int32_t (&pieces)[kCount], Home home) const {
-    int32_t* const words = word(first, threadIdx.x);
-    int32_t carry = 0;
+  // Adds to several totals side by side, so that none waits for another's carry. Requires pieces of
+  // at most 2^30 in magnitude.
+  template <int kTotals, int kCount, class Home>
+  __device__ void add_each(const int (&firsts)[kTotals], const int32_t (&pieces)[kTotals][kCount],
+                           Home home) const {
+    int32_t added[kTotals];
+    int32_t overflowed[kTotals] = {};  // negative if so
+    int32_t any_overflowed = 0;
     UNROLL
     for (int i = 0; i < kCount; ++i) {
-      const int32_t piece = pieces[i] + carry * (1 << (32 - exact::kDigitBits));
-      const int32_t before = atomicAdd(words + (i << staging_.copy_bits), piece);
-      const auto after = static_cast<int32_t>(static_cast<uint32_t>(before) + piece);
-      carry = ((before ^ after) & (piece ^ after)) < 0 ? (piece >> 31) | 1 : 0;
+      int32_t before[kTotals];
+      UNROLL
+      for (int t = 0; t < kTotals; ++t) {
+        constexpr int32_t kCarry = 1 << (32 - exact::kDigitBits);
+        added[t] = pieces[t][i] + (i == 0 || overflowed[t] >= 0 ? 0
+                                   : added[t] < 0               ? -kCarry
+                                                                : kCarry);
+        before[t] = atomicAdd(word(firsts[t] + i, threadIdx.x), added[t]);
+      }
+      UNROLL
+      for (int t = 0; t < kTotals; ++t) {
+        const auto after = static_cast<int32_t>(static_cast<uint32_t>(before[t]) + added[t]);
+        overflowed[t] = (before[t] ^ after) & (added[t] ^ after);
+        if (i == kCount - 1) any_overflowed |= overflowed[t];
+      }
     }
-    if (carry != 0) add_to_limb(home(first + kCount - 1), carry * (int64_t{1} << 32));
+    if (any_overflowed >= 0) return;
+    UNROLL
+    for (int t = 0; t < kTotals; ++t) {
+      constexpr int64_t kCarry = int64_t{1} << 32;
+      if (overflowed[t] < 0)
+        add_to_limb(home(firsts[t] + kCount - 1), added[t] < 0 ? -kCarry : kCarry);
+    }
+  }
+
+  template <int kCount, class Home>
+  __device__ void add(int first, const int32_t (&pieces)[kCount], Home home) const {
+    int32_t one[1][kCount];
+    memcpy(one, pieces, sizeof(one));
+    add_each({first}, one, home);
   }
 
   // A kernel sees at most 2^30 rows, so a count never overflows.
@@ -98,8 +125,8 @@ class StagedLimbs {
 
  private:
   __device__ int32_t* word(int limb, uint32_t copy) const {
-    return dynamic_shared<int32_t>() + (limb << staging_.copy_bits) +
-           (copy & ((1 << staging_.copy_bits) - 1));
+    return dynamic_shared<int32_t>() + (copy & ((1 << staging_.copy_bits) - 1)) +
+           limb * (1 << staging_.copy_bits);
   }
 };
 
@@ -119,7 +146,7 @@ class BlockSink : public StagedLimbs {
 
   template <int kCount>
   __device__ void add_staged(int first, const int32_t (&pieces)[kCount]) const {
-    StagedLimbs::add(first, pieces, [&](int limb) { return staging_.limbs + limb; });
+    StagedLimbs::add(first, pieces, home());
   }
 
   __device__ void count(int64_t limb, int32_t amount) const {
@@ -127,9 +154,14 @@ class BlockSink : public StagedLimbs {
     StagedLimbs::count(static_cast<int>(limb), amount);
   }
 
-  __device__ void flush() const {
-    StagedLimbs::flush([&](int limb) { return staging_.limbs + limb; });
-  }
+  __device__ void flush() const { StagedLimbs::flush(home()); }
+
+ protected:
+  struct Home {
+    int64_t* limbs;
+    __device__ int64_t* operator()(int limb) const { return limbs + limb; }
+  };
+  [[nodiscard]] __device__ Home home() const { return {staging_.limbs}; }
 };
 
 }  // namespace warptally::cuda

@@ -75,14 +75,16 @@ __global__ void __launch_bounds__(kThreads, 1)
   const Totals totals(staging, rows.step.num_limbs);
   totals.clear();
   const kernels::Reach reach = Mode::kCounts ? kernels::Reach{} : *rows.step.reach;
+  const MainLimb main(reach);
+  bool reports_keys = rows.step.keys.faults != nullptr;
   const uint32_t end = min((blockIdx.x + 1) * rows_per_block, rows.num_rows);
   for (uint32_t first = blockIdx.x * rows_per_block; first < end; first += Batch<Mode>::kRows) {
     Batch<Mode> batch(rows, first, end);
     for (int part = 0; part < (Mode::kMostParts == 1 ? 1 : rows.step.addends.num_parts); ++part) {
-      batch.take_part(part, reach);
+      batch.take_part(part, reach, reports_keys);
       UNROLL
       for (int q = 0; q < static_cast<int>(std::size(batch.groups)); ++q) {
-        add_quad<Mode>(totals, batch.groups[q], batch.values[q], reach.origin);
+        add_quad<Mode>(totals, batch.groups[q], batch.values[q], reach.origin, main);
       }
     }
   }
@@ -118,8 +120,10 @@ void choose_window(kernels::KeyedStep& step, int most_limbs, Queue queue) {
   // over all the banks of shared memory.
   const int usual = step.has_float_terms ? 3 : step.addends.num_parts == 2 ? 7 : 5;
   const int64_t cheap = queue.shared_bytes_per_block / 4 / 32 / int64_t{step.keys.num_groups};
-  const int widest =
-      (kernels::ceil_div(queue.shared_bytes_per_block, 4 * CachedTotals::kNumSlots) - 3) | 1;
+  // Less than all of a float's range, so that the window can be aligned to the values.
+  const int widest = step.has_float_terms
+                         ? 7
+                         : (queue.shared_bytes_per_block / (4 * CachedTotals::kNumSlots) - 2) | 1;
   const int wanted = std::min<int>(std::clamp<int64_t>((cheap - 1) | 1, usual, widest),
                                    step.term_range().window().num_limbs | 1);
   step.num_limbs = most_limbs >= wanted                  ? wanted

@@ -4,6 +4,7 @@
 #include "cuda/batch.cuh"
 #include "cuda/block_sink.cuh"
 #include "cuda/launch.hpp"
+#include "cuda/warp_team.cuh"
 
 namespace warptally::cuda {
 
@@ -37,8 +38,20 @@ class KeyedBatch {
     addends_.fetch_from(step_.addends, {}, step_.strides, quads_, quads_);
   }
 
-  // Sends bad keys and outliers the slow way.
-  __device__ void take_part(int part, kernels::Reach reach) {
+  // Starts those rows on their way to the cache, for a kernel that has no registers to hold them.
+  __device__ static void prefetch(const KeyedRows& rows, uint32_t first, uint32_t end) {
+    const uint32_t row = first + kQuads * kQuad * threadIdx.x;
+    const auto touch = [&](const std::byte* data, int64_t stride) {
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(data + (rows.first_row + row) * stride));
+    };
+    if (row >= end) return;
+    touch(rows.step.keys.operand.data, rows.step.keys.stride);
+    if constexpr (!Mode::kCounts) touch(rows.step.addends.values.data, rows.step.strides.value);
+  }
+
+  // Sends outliers the slow way, and the thread's first bad key, after which it clears
+  // `reports_keys`.
+  __device__ void take_part(int part, kernels::Reach reach, bool& reports_keys) {
     // Keys were widened with zeros, so a negative one is above its type's greatest.
     const ElementType type = step_.keys.operand.type;
     const uint32_t bound = min(step_.keys.num_groups, type == ElementType::int8    ? 1U << 7
@@ -53,7 +66,7 @@ class KeyedBatch {
     UNROLL
     for (int i = 0; i < kQuads * kQuad; ++i) {
       const uint32_t group = groups[i / kQuad][i % kQuad] = min(keys_[i / kQuad][i % kQuad], cap);
-      takes_all &= group < bound && is_in_reach(i, reach);
+      takes_all &= (group < bound) & is_in_reach(i, reach);
     }
     if (takes_all) return;
 
@@ -63,7 +76,7 @@ class KeyedBatch {
       uint32_t& group = groups[i / kQuad][i % kQuad];
       const bool exists = i % kQuad < quads_.count(i / kQuad);
       const bool is_taken = group < bound && is_in_reach(i, reach);
-      if (exists && !is_taken && (group < bound || step_.keys.faults != nullptr))
+      if (exists && !is_taken && (group < bound || std::exchange(reports_keys, false)))
         slow_rows |= 1U << i;
       if (!exists || !is_taken) group = kNoGroup;
     }
@@ -77,7 +90,7 @@ class KeyedBatch {
       return true;
     } else {
       const Real value = values[i / kQuad][i % kQuad];
-      return value == 0 || reach.takes(exact::to_term(value).exponent);
+      return (value == 0) | reach.takes(exact::to_term(value).exponent);
     }
   }
 
@@ -87,17 +100,98 @@ class KeyedBatch {
   AddendBatch<Mode, kQuads> addends_;
 };
 
-// `totals` has count(group) and add(group, first limb, pieces). Lanes that add to one word take
-// turns, so neighbours that share their limbs, as sorted keys do, are added as one.
+// Floats whose bits all lie in the main limb and the next are cut by a few float operations, for a
+// third of what the general way takes.
+class MainLimb {
+ public:
+  __device__ explicit MainLimb(const kernels::Reach& reach) : limb_(reach.main_limb) {
+    const int base = reach.origin + limb_ * exact::kDigitBits;
+    if (base < -126 || base > 70) return;  // these constants would not be floats, so it holds none
+    const auto power_of_two = [](int exponent) { return __int_as_float((exponent + 127) << 23); };
+    least_ = power_of_two(base + 23);
+    beyond_ = power_of_two(base + exact::kDigitBits + 22);
+    rounder_ = 3 * beyond_;
+    to_units_ = power_of_two(-base);
+  }
+
+  [[nodiscard]] __device__ int limb() const { return limb_; }
+  [[nodiscard]] __device__ bool holds(float value) const {
+    return (fabsf(value) < beyond_) & ((fabsf(value) >= least_) | (value == 0));
+  }
+
+  // The rounder's last bit is one unit of the upper limb, so adding it leaves that piece in the
+  // sum's last bits. What rounding took off is exact, and a whole number of the lower limb's units.
+  __device__ void cut(float value, int32_t (&pieces)[2]) const {
+    const float rounded = value + rounder_;
+    pieces[1] = __float_as_int(rounded) - __float_as_int(rounder_);
+    pieces[0] = __float2int_rn((value - (rounded - rounder_)) * to_units_);
+  }
+
+ private:
+  int limb_;
+  float least_ = 0;
+  float beyond_ = 0;
+  float rounder_ = 0;
+  float to_units_ = 0;
+};
+
+// Totals for a run of groups, all in shared memory.
+class StagedTotals : public BlockSink {
+ public:
+  __device__ StagedTotals(const Staging& staging, int num_limbs)
+      : BlockSink(staging), num_limbs_(num_limbs) {}
+
+  __device__ void count(uint32_t group) const { StagedLimbs::count(group, 1); }
+
+  template <int kCount>
+  __device__ void add(uint32_t group, int first_limb, const int32_t (&pieces)[kCount]) const {
+    add_staged(group * num_limbs_ + first_limb, pieces);
+  }
+
+  // The whole warp calls this. It declines if a value does not fit, or if most quads have one key.
+  __device__ bool try_add(const MainLimb& main, const uint32_t (&groups)[kQuad],
+                          const float (&values)[kQuad]) const {
+    constexpr int kMostSameKeyQuads = 16;
+    bool fits =
+        static_cast<int32_t>(groups[0] | groups[1] | groups[2] | groups[3]) >= 0;  // no kNoGroup
+    UNROLL
+    for (const float value : values) fits &= main.holds(value);
+    const WarpTeam team;
+    if (team.ballot(fits) != kAllLanes ||
+        __popc(team.ballot(groups[0] == groups[1] && groups[0] == groups[3])) > kMostSameKeyQuads) {
+      return false;
+    }
+    int firsts[kQuad];
+    int32_t pieces[kQuad][2];
+    UNROLL
+    for (int i = 0; i < kQuad; ++i) {
+      firsts[i] = groups[i] * num_limbs_ + main.limb();
+      main.cut(values[i], pieces[i]);
+    }
+    add_each(firsts, pieces, home());
+    return true;
+  }
+
+ private:
+  int num_limbs_;
+};
+
+// The whole warp calls this. `totals` has count(group) and add(group, first limb, pieces). Lanes
+// that add to one word take turns, so neighbours that share their limbs, as sorted keys do, are
+// added as one.
 template <class Mode, class Totals>
 __device__ void add_quad(const Totals& totals, const uint32_t (&groups)[kQuad],
-                         const typename Mode::Real (&values)[kQuad], int origin) {
+                         const typename Mode::Real (&values)[kQuad], int origin,
+                         const MainLimb& main) {
   if constexpr (Mode::kCounts) {
     UNROLL
     for (const uint32_t group : groups) {
       if (group != kNoGroup) totals.count(group);
     }
   } else {
+    if constexpr (std::is_same_v<Mode, FloatsMode> && std::is_same_v<Totals, StagedTotals>) {
+      if (totals.try_add(main, groups, values)) return;
+    }
     decltype(cut(exact::to_term(values[0]), origin)) pieces[kQuad];
     UNROLL
     for (int i = 0; i < kQuad; ++i) pieces[i] = cut(exact::to_term(values[i]), origin);
@@ -115,22 +209,5 @@ __device__ void add_quad(const Totals& totals, const uint32_t (&groups)[kQuad],
     }
   }
 }
-
-// Totals for a run of groups, all in shared memory.
-class StagedTotals : public BlockSink {
- public:
-  __device__ StagedTotals(const Staging& staging, int num_limbs)
-      : BlockSink(staging), num_limbs_(num_limbs) {}
-
-  __device__ void count(uint32_t group) const { StagedLimbs::count(group, 1); }
-
-  template <int kCount>
-  __device__ void add(uint32_t group, int first_limb, const int32_t (&pieces)[kCount]) const {
-    add_staged(group * num_limbs_ + first_limb, pieces);
-  }
-
- private:
-  int num_limbs_;
-};
 
 }  // namespace warptally::cuda

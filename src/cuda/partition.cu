@@ -18,6 +18,11 @@ using kernels::ceil_div;
 
 constexpr int kMostBuckets = 256;
 constexpr int kPageRows = 512;
+// A tile's rows for one bucket are padded to a multiple of this, so that every store fills whole
+// sectors: error correction makes GPU memory read back whatever is written in part.
+constexpr int kRunRows = 16;
+// Marks padding among counts. Padding among values is zero, and can go to any group.
+constexpr uint16_t kPadding = 0xffff;
 constexpr int kDealThreads = 512;
 constexpr int kDealBlocksPerMultiprocessor = 2;
 constexpr int kTotalThreads = 1024;
@@ -81,97 +86,111 @@ using Batch = KeyedBatch<Mode,
                          kDealThreads>;
 
 template <class Mode>
+constexpr int kTilePlaces = Batch<Mode>::kRows + kMostBuckets * kRunRows;
+template <class Mode>
 constexpr int kTileBytes =
-    Batch<Mode>::kRows * (4 + (Mode::kCounts ? 0 : sizeof(typename Mode::Real)));
+    kTilePlaces<Mode> * (4 + (Mode::kCounts ? 0 : sizeof(typename Mode::Real)));
+
+struct alignas(8) GroupQuad {
+  uint16_t groups[kQuad];
+};
+template <class Real>
+struct alignas(16) ValueQuad {
+  Real values[kQuad];
+};
 
 template <class Mode>
 __global__ void __launch_bounds__(kDealThreads, kDealBlocksPerMultiprocessor)
     deal_rows(const __grid_constant__ KeyedRows rows, Buckets<typename Mode::Real> buckets,
               uint32_t rows_per_block) {
   using Real = Mode::Real;
-  constexpr int kTileRows = Batch<Mode>::kRows;
-  constexpr int kRowsPerThread = kTileRows / kDealThreads;
-  // Each bucket has several counters, so that lanes with the same one do not all queue.
-  constexpr int kCounters = 2 * kDealThreads;
+  constexpr int kRowsPerThread = Batch<Mode>::kRows / kDealThreads;
   using Scan = cub::BlockScan<uint32_t, kDealThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ typename Scan::TempStorage scan_storage;
-  __shared__ uint32_t counts[kCounters];
-  __shared__ uint32_t starts[kCounters + 1];
+  // Each bucket has four counters, so that lanes with the same one do not all queue.
+  __shared__ uint4 counts[kMostBuckets];
+  __shared__ uint4 starts[kMostBuckets];
   __shared__ Route routes[kMostBuckets];
   __shared__ uint32_t next_page;
-  auto* const tile_groups = dynamic_shared<uint32_t>();
-  Real* const tile_values = dynamic_shared<Real>(kTileRows * sizeof(uint32_t));
+  auto* const tile_keys =
+      dynamic_shared<uint32_t>();  // the bucket, then 16 bits for the group in it
+  Real* const tile_values = dynamic_shared<Real>(kTilePlaces<Mode> * sizeof(uint32_t));
 
-  const int copy_bits = min(__clz(buckets.num_buckets - 1) - __clz(kCounters - 1), 5);
-  const uint32_t copy = threadIdx.x & ((1 << copy_bits) - 1);
-  const auto counter_of = [&](uint32_t group) {
-    return (group >> buckets.shift << copy_bits) + copy;
+  const auto counter_of = [&](uint4* counters, uint32_t group) -> uint32_t& {
+    return reinterpret_cast<uint32_t*>(counters + (group >> buckets.shift))[threadIdx.x % 4];
   };
+  const bool has_bucket = threadIdx.x < buckets.num_buckets;
+  const uint32_t group_mask = (1 << buckets.shift) - 1;
   const int64_t first_page = int64_t{blockIdx.x} * buckets.pages_per_block;
   Page* const pages = buckets.dealt_pages + first_page;
   const kernels::Reach reach = Mode::kCounts ? kernels::Reach{} : *rows.step.reach;
+  bool reports_keys = rows.step.keys.faults != nullptr;
   PageCursor cursor;
-  counts[threadIdx.x] = counts[threadIdx.x + kDealThreads] = 0;
+  if (has_bucket) counts[threadIdx.x] = {};
   if (threadIdx.x == 0) next_page = 0;
   __syncthreads();
 
   const uint32_t end = min((blockIdx.x + 1) * rows_per_block, rows.num_rows);
-  for (uint32_t first = blockIdx.x * rows_per_block; first < end; first += kTileRows) {
+  for (uint32_t first = blockIdx.x * rows_per_block; first < end; first += Batch<Mode>::kRows) {
     for (int part = 0; part < (Mode::kMostParts == 1 ? 1 : rows.step.addends.num_parts); ++part) {
       Batch<Mode> batch(rows, first, end);
-      batch.take_part(part, reach);
+      batch.take_part(part, reach, reports_keys);
+      if (part == 0) Batch<Mode>::prefetch(rows, first + Batch<Mode>::kRows, end);
       uint32_t ranks[kRowsPerThread];
       UNROLL
       for (int i = 0; i < kRowsPerThread; ++i) {
         const uint32_t group = batch.groups[i / kQuad][i % kQuad];
-        ranks[i] = group != kNoGroup ? atomicAdd(counts + counter_of(group), 1) : 0;
+        ranks[i] = group != kNoGroup ? atomicAdd(&counter_of(counts, group), 1) : 0;
       }
       __syncthreads();  // also for the last tile's reads of the arrays below
 
-      uint32_t pair[] = {counts[2 * threadIdx.x], counts[2 * threadIdx.x + 1]};
-      counts[2 * threadIdx.x] = counts[2 * threadIdx.x + 1] = 0;
-      uint32_t num_taken = 0;
-      Scan(scan_storage).ExclusiveSum(pair, pair, num_taken);
-      starts[2 * threadIdx.x] = pair[0];
-      starts[2 * threadIdx.x + 1] = pair[1];
-      if (threadIdx.x == 0) starts[kCounters] = num_taken;
+      const uint4 mine = has_bucket ? std::exchange(counts[threadIdx.x], {}) : uint4{};
+      const uint32_t count = mine.x + mine.y + mine.z + mine.w;
+      const uint32_t padded = (count + kRunRows - 1) / kRunRows * kRunRows;
+      uint32_t start = 0;
+      uint32_t num_places = 0;
+      Scan(scan_storage).ExclusiveSum(padded, start, num_places);
+      if (has_bucket)
+        starts[threadIdx.x] = {start, start + mine.x, start + mine.x + mine.y,
+                               start + count - mine.w};
       __syncthreads();
 
-      if (threadIdx.x < buckets.num_buckets) {
-        const uint32_t start = starts[threadIdx.x << copy_bits];
-        routes[threadIdx.x] =
-            cursor.reserve(start, starts[(threadIdx.x + 1) << copy_bits] - start, next_page, pages);
+      if (has_bucket) {
+        routes[threadIdx.x] = cursor.reserve(start, padded, next_page, pages);
+        for (uint32_t place = start + count; place < start + padded; ++place) {
+          tile_keys[place] = threadIdx.x << 16 | (Mode::kCounts ? kPadding : place & group_mask);
+          if constexpr (!Mode::kCounts) tile_values[place] = 0;
+        }
       }
       UNROLL
       for (int i = 0; i < kRowsPerThread; ++i) {
         const uint32_t group = batch.groups[i / kQuad][i % kQuad];
         if (group == kNoGroup) continue;
-        const uint32_t place = starts[counter_of(group)] + ranks[i];
-        tile_groups[place] = group;
+        const uint32_t place = counter_of(starts, group) + ranks[i];
+        tile_keys[place] = group >> buckets.shift << 16 | (group & group_mask);
         if constexpr (!Mode::kCounts) tile_values[place] = batch.values[i / kQuad][i % kQuad];
       }
       __syncthreads();
 
-      uint16_t* const groups = buckets.groups + first_page * kPageRows;
-      Real* const values = buckets.values + first_page * kPageRows;
-      const auto send = [&](uint32_t place) {
-        const uint32_t group = tile_groups[place];
-        const Route route = routes[group >> buckets.shift];
-        const uint32_t row = place + (place < route.split ? route.shifts[0] : route.shifts[1]);
-        groups[row] = static_cast<uint16_t>(group & ((1 << buckets.shift) - 1));
-        if constexpr (!Mode::kCounts) values[row] = tile_values[place];
-      };
-      if (num_taken == kTileRows) {
-        UNROLL
-        for (int i = 0; i < kRowsPerThread; ++i) send(threadIdx.x + i * kDealThreads);
-      } else {
-        for (uint32_t place = threadIdx.x; place < num_taken; place += kDealThreads) send(place);
+      for (uint32_t place = kQuad * threadIdx.x; place < num_places;
+           place += kQuad * kDealThreads) {
+        const uint4 keys = *reinterpret_cast<const uint4*>(tile_keys + place);
+        const Route route = routes[keys.x >> 16];
+        const int64_t row = first_page * kPageRows +
+                            (place + (place < route.split ? route.shifts[0] : route.shifts[1]));
+        constexpr uint32_t kLowHalves = 0x5410;
+        *reinterpret_cast<uint2*>(buckets.groups + row) = {__byte_perm(keys.x, keys.y, kLowHalves),
+                                                           __byte_perm(keys.z, keys.w, kLowHalves)};
+        if constexpr (!Mode::kCounts) {
+          *reinterpret_cast<ValueQuad<Real>*>(buckets.values + row) =
+              *reinterpret_cast<const ValueQuad<Real>*>(tile_values + place);
+        }
       }
     }
   }
 
   uint32_t* const block_ranks = buckets.block_ranks + blockIdx.x * kRanksPerBlock;
-  if (threadIdx.x < buckets.num_buckets) {
+  if (has_bucket) {
     if (cursor.next_row % kPageRows != 0)
       pages[cursor.next_row / kPageRows].num_rows = cursor.next_row % kPageRows;
     block_ranks[threadIdx.x] = atomicAdd(buckets.bucket_sizes + threadIdx.x, cursor.num_pages);
@@ -199,74 +218,88 @@ __global__ void __launch_bounds__(kMostBuckets) sort_pages(Buckets<Real> buckets
   }
 }
 
-// A warp takes a page, `kQuads` quads to a lane at a time.
-template <class Mode, int kQuads>
+// A warp adds those rows of a page that are among the 2^bits groups from `first_group` on.
+template <class Mode>
 __device__ void total_page(const Buckets<typename Mode::Real>& buckets, Page page,
-                           const StagedTotals& totals, int origin) {
+                           uint32_t first_group, int bits, const StagedTotals& totals, int origin,
+                           const MainLimb& main) {
   using Real = Mode::Real;
+  constexpr int kQuads = Mode::kMayHaveWeights ? 2 : 4;
   constexpr int kSpacing = kQuad * WarpTeam::kSize;
-  struct alignas(8) GroupQuad {
-    uint16_t groups[kQuad];
-  };
-  struct alignas(16) ValueQuad {
-    Real values[kQuad];
-  };
 #pragma unroll 1
-  for (int first = kQuad * WarpTeam{}.rank(); first < page.num_rows; first += kQuads * kSpacing) {
+  for (int done = 0; done < page.num_rows; done += kQuads * kSpacing) {
+    const int first = done + kQuad * WarpTeam{}.rank();
     const int64_t place = int64_t{page.index} * kPageRows + first;
     GroupQuad stored[kQuads];
-    ValueQuad values[kQuads] = {};
+    ValueQuad<Real> values[kQuads] = {};
     UNROLL
     for (int q = 0; q < kQuads; ++q) {
+      // Rows past the end are padding too, spread over the groups so that they do not queue.
+      const auto padding = static_cast<uint16_t>(Mode::kCounts ? kPadding : first);
+      stored[q] = {padding, padding, padding, padding};
+      if (first + q * kSpacing >= page.num_rows) continue;
       stored[q] = *reinterpret_cast<const GroupQuad*>(buckets.groups + place + q * kSpacing);
       if constexpr (!Mode::kCounts)
-        values[q] = *reinterpret_cast<const ValueQuad*>(buckets.values + place + q * kSpacing);
+        values[q] =
+            *reinterpret_cast<const ValueQuad<Real>*>(buckets.values + place + q * kSpacing);
     }
     UNROLL
     for (int q = 0; q < kQuads; ++q) {
       uint32_t groups[kQuad];
       UNROLL
-      for (int i = 0; i < kQuad; ++i)
-        groups[i] = first + q * kSpacing + i < page.num_rows ? stored[q].groups[i] : kNoGroup;
-      add_quad<Mode>(totals, groups, values[q].values, origin);
+      for (int i = 0; i < kQuad; ++i) {
+        const uint32_t group = stored[q].groups[i] ^ first_group;
+        const bool is_ours = group >> bits == 0;
+        groups[i] =
+            is_ours || std::is_same_v<Mode, FloatsMode> ? group & ((1 << bits) - 1) : kNoGroup;
+        if (!is_ours) values[q].values[i] = 0;
+      }
+      add_quad<Mode>(totals, groups, values[q].values, origin, main);
     }
   }
 }
 
+// Shared memory holds 2^bits groups. A bucket with more is read once for each such part.
 template <class Mode>
 __global__ void __launch_bounds__(kTotalThreads, 1)
-    total_pages(Buckets<typename Mode::Real> buckets, Staging staging, int num_limbs,
-                const kernels::Reach* reach) {
+    total_pages(Buckets<typename Mode::Real> buckets, Staging staging, int bits, int num_limbs,
+                const kernels::Reach* place) {
   constexpr uint32_t kWarps = kTotalThreads / WarpTeam::kSize;
-  const int origin = Mode::kCounts ? 0 : reach->origin;
+  const kernels::Reach reach = Mode::kCounts ? kernels::Reach{} : *place;
+  const MainLimb main(reach);
   const uint64_t num_pages = buckets.bucket_starts[kMostBuckets];
   const auto end = static_cast<uint32_t>(num_pages * (blockIdx.x + 1) / gridDim.x);
   for (auto begin = static_cast<uint32_t>(num_pages * blockIdx.x / gridDim.x); begin < end;) {
     const int bucket = buckets.sorted_pages[begin].bucket;
     const uint32_t bucket_end = min(buckets.bucket_starts[bucket + 1], end);
-    Staging window = staging;
-    window.limbs += (int64_t{bucket} << buckets.shift) * num_limbs;
-    const StagedTotals totals(window, num_limbs);
-    totals.clear();
-    uint32_t i = begin + threadIdx.x / WarpTeam::kSize;
-    for (Page next = buckets.sorted_pages[min(i, bucket_end - 1)]; i < bucket_end; i += kWarps) {
-      const Page page = next;
-      next = buckets.sorted_pages[min(i + kWarps, bucket_end - 1)];
-      total_page<Mode, Mode::kMayHaveWeights ? 2 : 4>(buckets, page, totals, origin);
+    for (uint32_t first_group = 0; first_group < 1U << buckets.shift; first_group += 1U << bits) {
+      Staging window = staging;
+      window.limbs += ((int64_t{bucket} << buckets.shift) + first_group) * num_limbs;
+      const StagedTotals totals(window, num_limbs);
+      totals.clear();
+      uint32_t i = begin + threadIdx.x / WarpTeam::kSize;
+      for (Page next = buckets.sorted_pages[min(i, bucket_end - 1)]; i < bucket_end; i += kWarps) {
+        const Page page = next;
+        next = buckets.sorted_pages[min(i + kWarps, bucket_end - 1)];
+        total_page<Mode>(buckets, page, first_group, bits, totals, reach.origin, main);
+      }
+      totals.flush();
+      __syncthreads();  // before the words are cleared again
     }
-    totals.flush();
-    __syncthreads();  // before the next bucket clears the words
     begin = bucket_end;
   }
 }
 
 template <class Mode>
-bool launch(KeyedRows rows, int shift, int64_t spare_bytes, detail::Backend& memory, Queue queue) {
+bool launch(KeyedRows rows, int shift, int bits, int64_t spare_bytes, detail::Backend& memory,
+            Queue queue) {
   using Real = Mode::Real;
   const kernels::KeyedStep& step = rows.step;
   constexpr int64_t kTileRows = Batch<Mode>::kRows;
   constexpr int64_t kPageBytes =
       kPageRows * (2 + (Mode::kCounts ? 0 : sizeof(Real))) + 2 * sizeof(Page);
+  if (kTileBytes<Mode> + (13 << 10) > queue.shared_bytes_per_block)
+    return false;  // with the kernel's own arrays
   const int64_t num_buckets = ceil_div(step.keys.num_groups, int64_t{1} << shift);
   const int64_t num_parts = step.addends.num_parts;
   // Each block leaves a page of each bucket partly empty, so it should fill at least as many.
@@ -274,14 +307,16 @@ bool launch(KeyedRows rows, int shift, int64_t spare_bytes, detail::Backend& mem
       std::clamp<int64_t>(rows.num_rows / (num_buckets * kPageRows), 1,
                           kDealBlocksPerMultiprocessor * queue.num_multiprocessors);
   // With too little room, the rows go in several rounds.
-  const int64_t affordable_rows =
-      (spare_bytes / kPageBytes / num_blocks - num_buckets) * kPageRows / num_parts;
-  const int64_t rows_per_block =
-      kTileRows *
-      std::min(ceil_div(rows.num_rows, num_blocks * kTileRows), affordable_rows / kTileRows);
-  if (rows_per_block <= 0) return false;
+  const int64_t places_per_tile = num_parts * (kTileRows + num_buckets * kRunRows);
+  const int64_t affordable_tiles =
+      (spare_bytes / kPageBytes / num_blocks - num_buckets - 1) * kPageRows / places_per_tile;
+  const int64_t tiles_per_block =
+      std::min(ceil_div(rows.num_rows, num_blocks * kTileRows), affordable_tiles);
+  if (tiles_per_block <= 0) return false;
 
-  const int64_t pages_per_block = rows_per_block * num_parts / kPageRows + num_buckets;
+  const int64_t rows_per_block = tiles_per_block * kTileRows;
+  const int64_t pages_per_block =
+      ceil_div(tiles_per_block * places_per_tile, kPageRows) + num_buckets;
   const int64_t num_pages = num_blocks * pages_per_block;
   const detail::Buffer<uint16_t> groups(memory, num_pages * kPageRows);
   const detail::Buffer<Real> values(memory, Mode::kCounts ? 0 : groups.size());
@@ -297,7 +332,7 @@ bool launch(KeyedRows rows, int shift, int64_t spare_bytes, detail::Backend& mem
                               sizes.data(),
                               sizes.data() + kMostBuckets,
                               sizes.data() + kMostBuckets + kRanksPerBlock};
-  const Staging staging = Staging::plan({step.limbs, int64_t{step.num_limbs} << shift},
+  const Staging staging = Staging::plan({step.limbs, int64_t{step.num_limbs} << bits},
                                         queue.shared_bytes_per_block / 4);
   allow_shared_bytes(deal_rows<Mode>, kTileBytes<Mode>);
   allow_shared_bytes(total_pages<Mode>, queue.shared_bytes_per_block);
@@ -312,7 +347,7 @@ bool launch(KeyedRows rows, int shift, int64_t spare_bytes, detail::Backend& mem
     sort_pages<<<num_dealers, kMostBuckets, 0, queue.stream>>>(buckets);
     total_pages<Mode>
         <<<queue.num_multiprocessors, kTotalThreads, staging.shared_bytes(), queue.stream>>>(
-            buckets, staging, step.num_limbs, step.reach);
+            buckets, staging, bits, step.num_limbs, step.reach);
     check(cudaGetLastError(), "starting a kernel");
   }
   return true;
@@ -326,15 +361,20 @@ bool launch_partitioned(const KeyedRows& rows, int64_t spare_bytes, detail::Back
   constexpr int64_t kLeastRowsPerGroup = 4;
   const int64_t num_groups = rows.step.keys.num_groups;
   const bool is_forced = detail::tuning().totals_strategy == "partitioned";
-  // The widest buckets that shared memory holds and the groups fill.
-  const int shift =
+  // Buckets as wide as shared memory holds and the groups fill, unless there would be too many.
+  const int group_bits = exact::bit_width(num_groups) - 1;
+  const int most_shift = rows.step.counts_rows() ? 15 : 16;  // counts leave room for kPadding
+  const int bits =
       std::min({exact::bit_width(queue.shared_bytes_per_block / 4 / rows.step.num_limbs) - 1,
-                exact::bit_width(num_groups) - 1, 16});
+                is_forced ? std::max(group_bits - 5, group_bits / 2) : group_bits, most_shift});
+  int shift = bits;
+  while (num_groups > int64_t{is_forced ? 16 : kMostBuckets} << shift && shift < most_shift)
+    ++shift;
   if (num_groups > int64_t{kMostBuckets} << shift) return false;
   if (!is_forced && rows.num_rows < std::max(kLeastRows, kLeastRowsPerGroup * num_groups))
     return false;
   return with_keyed_mode(rows.step, [&]<class Mode>(Mode) {
-    return launch<Mode>(rows, shift, spare_bytes, memory, queue);
+    return launch<Mode>(rows, shift, bits, spare_bytes, memory, queue);
   });
 }
 

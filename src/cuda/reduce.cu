@@ -30,8 +30,8 @@ __device__ bool add_all(Expansion& sum, bool are_short, Get value_at) {
   return is_exact;
 }
 
-// Calls add(channel, reals, are_short) for each part and for the weights. A channel picks an
-// expansion out of a FastSums.
+// Calls add(channel, addend_at(quad, i), are_short) for each part and for the weights. A channel
+// picks an expansion out of a FastSums.
 template <class Mode, int kQuads, class Add>
 __device__ void for_each_channel(const Reduction& reduction, const AddendBatch<Mode, kQuads>& batch,
                                  Add add) {
@@ -47,14 +47,20 @@ __device__ void for_each_channel(const Reduction& reduction, const AddendBatch<M
       value = isnan(value) ? 0 : value;
     }
   }
-  const bool are_short = std::is_same_v<Mode, FloatsMode> || addends.are_short();
-  add([](FastSums& sums) -> Expansion& { return sums.parts[0]; }, values, are_short);
+  const auto value_at = [&](int quad, int i) -> double {
+    const double value = values[quad][i];
+    return std::is_same_v<Mode, NarrowMode> && addends.is_weighted ? value * weights[quad][i]
+                                                                   : value;
+  };
+  add([](FastSums& sums) -> Expansion& { return sums.parts[0]; }, value_at,
+      std::is_same_v<Mode, FloatsMode> || addends.are_short());
   if (Mode::kMayHaveWeights && (reduction.sums_weights() || addends.skips_nan)) {
-    add([](FastSums& sums) -> Expansion& { return sums.weight; }, weights, Mode::kMostParts == 1);
+    add([](FastSums& sums) -> Expansion& { return sums.weight; },
+        [&](int quad, int i) -> double { return weights[quad][i]; }, Mode::kMostParts == 1);
   }
   if (Mode::kMostParts == 2 && addends.num_parts == 2) {
     batch.get_part(addends, 1, values, weights);
-    add([](FastSums& sums) -> Expansion& { return sums.parts[1]; }, values, !addends.is_weighted);
+    add([](FastSums& sums) -> Expansion& { return sums.parts[1]; }, value_at, !addends.is_weighted);
   }
 }
 
@@ -62,6 +68,7 @@ __device__ void for_each_channel(const Reduction& reduction, const AddendBatch<M
 template <class Mode>
 __device__ bool merge_lanes(FastSums& sums, int num_lanes) {
   bool is_exact = true;
+#pragma unroll 1
   for (int distance = num_lanes / 2; distance > 0; distance /= 2) {
     const auto merge = [&](Expansion& mine) {
       const Expansion other{__shfl_down_sync(kAllLanes, mine.high, distance),
@@ -103,7 +110,23 @@ struct TeamOf {
   }
 };
 
-// Empties the registers too, which clears out whatever huge value made them lose bits.
+// Changes nothing, and returns false, if the registers would lose anything.
+template <class Mode, int kQuads, class Quads>
+__device__ bool add_batch(const Reduction& reduction, const Offsets& start, const Quads& quads,
+                          FastSums& sums) {
+  AddendBatch<Mode, kQuads> batch;
+  batch.fetch_from(reduction.addends, start, reduction.run.strides, quads, quads);
+  FastSums next = sums;
+  bool is_exact = true;
+  for_each_channel(reduction, batch, [&](auto channel, auto addend_at, bool are_short) {
+    is_exact &= add_all<kQuads * kQuad>(channel(next), are_short,
+                                        [&](int i) { return addend_at(i / kQuad, i % kQuad); });
+  });
+  if (is_exact) sums = next;
+  return is_exact;
+}
+
+// Takes the registers' sums too, which clears out whatever huge value made them lose bits.
 template <int kSpacing>
 __device__ OUT_OF_LINE void spill_batch(const Reduction& reduction, SlowSums& slow, FastSums sums,
                                         Offsets start, QuadsAlong<kSpacing> quads, int num_quads) {
@@ -138,14 +161,16 @@ __device__ OUT_OF_LINE void deliver_together(const Reduction& reduction, Stretch
 }
 
 template <class Mode>
-constexpr int kBlocksAlong = std::is_same_v<Mode, GeneralMode> ? 3 : 4;
+constexpr int kBlocksAlong = std::is_same_v<Mode, GeneralMode> ? 2
+                             : Mode::kMayHaveWeights           ? 3
+                                                               : 4;
 
 template <class Mode, int kTeamSize>
 __global__ void __launch_bounds__(kThreads, kBlocksAlong<Mode>)
     sum_along(const __grid_constant__ Reduction reduction, int64_t num_items) {
   using Team = TeamOf<kTeamSize>;
-  // 64 bytes in flight for each thread.
-  constexpr int kQuads = 16 / sizeof(typename Mode::Word) / (Mode::kMayHaveWeights ? 2 : 1);
+  // At least 48 KB in flight for each multiprocessor.
+  constexpr int kQuads = std::is_same_v<Mode, FloatsMode> ? 4 : 2;
   constexpr int kSpacing = kQuad * kTeamSize;
   constexpr int kTeams = kThreads / kTeamSize;
   __shared__ int64_t shared_limbs[kTeams][kernels::SplitLayout::kMostLimbs];
@@ -153,37 +178,32 @@ __global__ void __launch_bounds__(kThreads, kBlocksAlong<Mode>)
 
   for (int64_t item = int64_t{blockIdx.x} * kTeams + team; item < num_items;
        item += int64_t{gridDim.x} * kTeams) {
-    const int64_t column = item % reduction.columns.length;
+    const int64_t index = item / reduction.columns.length;
+    const int64_t column = item - index * reduction.columns.length;
     FastSums sums;
     SlowSums slow;
     bool has_spilled = false;
     reduction.for_each_run(
-        reduction.stretch(item / reduction.columns.length), column,
-        [&](const Offsets& start, int64_t first, int64_t count) {
+        reduction.stretch(index), column, [&](const Offsets& start, int64_t first, int64_t count) {
           QuadsAlong<kSpacing> quads{first + kQuad * Team::rank(),
                                      static_cast<int>(count) - kQuad * Team::rank()};
-          for (; quads.num_left > 0;
-               quads.first += kQuads * kSpacing, quads.num_left -= kQuads * kSpacing) {
-            AddendBatch<Mode, kQuads> batch;
-            batch.fetch_from(reduction.addends, start, reduction.run.strides, quads, quads);
-            const FastSums before = sums;
-            bool is_exact = true;
-            for_each_channel(reduction, batch,
-                             [&](auto channel, const auto& reals, bool are_short) {
-                               is_exact &= add_all<kQuads * kQuad>(
-                                   channel(sums), are_short,
-                                   [&](int i) -> double { return reals[i / kQuad][i % kQuad]; });
-                             });
-            if (is_exact) continue;
-            spill_batch(reduction, slow, before, start, quads, kQuads);
-            sums = {};
+          const auto advance = [&] {
+            quads.first += kQuads * kSpacing;
+            quads.num_left -= kQuads * kSpacing;
+          };
+          for (;; advance()) {
+            // The inner loop makes no call, so that it keeps everything in registers.
+            while (quads.num_left > 0 && add_batch<Mode, kQuads>(reduction, start, quads, sums))
+              advance();
+            if (quads.num_left <= 0) break;
+            spill_batch(reduction, slow, std::exchange(sums, {}), start, quads, kQuads);
             has_spilled = true;
             if (reduction.is_decided(slow)) break;
           }
         });
 
     // Found again, rather than held in registers through the loop.
-    const Stretch stretch = reduction.stretch(item / reduction.columns.length);
+    const Stretch stretch = reduction.stretch(index);
     FastSums merged = sums;
     if (!Team::template merge<Mode>(merged, !has_spilled)) {
       deliver_together<Team>(reduction, stretch, column, slow, sums, shared_limbs[team]);
@@ -212,9 +232,10 @@ __global__ void __launch_bounds__(kThreads, 2)
   const int64_t num_quads = kernels::ceil_div(reduction.columns.length, kQuad);
   for (int64_t item = int64_t{blockIdx.x} * kThreads + threadIdx.x; item < num_items;
        item += int64_t{gridDim.x} * kThreads) {
-    const Stretch stretch = reduction.stretch(item / num_quads);
+    const int64_t index = item / num_quads;
+    const Stretch stretch = reduction.stretch(index);
     if (stretch.split == Stretch::kNothing) continue;
-    const int64_t first_column = item % num_quads * kQuad;
+    const int64_t first_column = (item - index * num_quads) * kQuad;
     const auto num_columns =
         static_cast<int>(kernels::lesser<int64_t>(reduction.columns.length - first_column, kQuad));
     FastSums sums[kQuad];
@@ -234,16 +255,15 @@ __global__ void __launch_bounds__(kThreads, 2)
             AddendBatch<Mode, kRows> batch;
             batch.fetch_from(reduction.addends, start, reduction.columns.strides, value_quads,
                              weight_quads);
-            for_each_channel(
-                reduction, batch, [&](auto channel, const auto& reals, bool are_short) {
-                  UNROLL
-                  for (int c = 0; c < kQuad; ++c) {
-                    if (!add_all<kRows>(channel(sums[c]), are_short,
-                                        [&](int row) -> double { return reals[row][c]; })) {
-                      lossy_columns |= 1U << c;
-                    }
-                  }
-                });
+            for_each_channel(reduction, batch, [&](auto channel, auto addend_at, bool are_short) {
+              UNROLL
+              for (int c = 0; c < kQuad; ++c) {
+                if (!add_all<kRows>(channel(sums[c]), are_short,
+                                    [&](int row) { return addend_at(row, c); })) {
+                  lossy_columns |= 1U << c;
+                }
+              }
+            });
           }
         });
     UNROLL

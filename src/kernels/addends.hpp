@@ -72,7 +72,7 @@ struct Addends {
     ones,
     floats,   // values that float32 holds
     doubles,  // values that float64 holds
-    narrow,   // products that float64 holds, or narrow values whose NaNs are left out
+    narrow,   // floats with weights that are floats too, or with their NaNs left out
     general,
   };
 
@@ -100,9 +100,13 @@ struct Addends {
     const auto [lowest, beyond_highest, significant] = addends.bits;
     addends.num_parts = significant > 53 ? 2 : 1;
     addends.kind = significant <= 24 ? Kind::floats : Kind::doubles;
-    if (addends.is_weighted || addends.skips_nan) addends.kind = Kind::narrow;
-    if (addends.num_parts == 2 || (addends.skips_nan && significant == 53))
-      addends.kind = Kind::general;
+    if (addends.is_weighted || addends.skips_nan || addends.num_parts == 2) {
+      const auto fits_float = [](const Operand& operand) {
+        return BitRange::of(operand.type).significant <= 24;
+      };
+      addends.kind =
+          fits_float(values) && fits_float(addends.weights) ? Kind::narrow : Kind::general;
+    }
 
     // A factor's term starts 52 bits below its leading one, unless it is subnormal.
     const int num_factors = addends.is_weighted ? 2 : 1;

@@ -13,6 +13,7 @@ namespace warptally::kernels {
 struct Reach {
   int origin;
   uint32_t span;
+  int main_limb;  // where a typical term starts
 
   [[nodiscard]] HOST_DEVICE bool takes(int exponent) const {
     return static_cast<uint32_t>(exponent - origin) < span;
@@ -86,20 +87,20 @@ struct PlaceWindow {
   template <class Team>
   HOST_DEVICE void operator()(int64_t /*item*/, Team team) const {
     const exact::TermRange range = step.term_range();
-    const int num_places = greater(step.num_limbs - step.num_digits(), 0);
+    const int num_places = step.num_limbs - step.num_digits();
     const int span = num_places * exact::kDigitBits;
-    int origin = range.lowest_exponent;
-    if (num_places > 0 && origin + span <= range.highest_exponent) {
-      // Most values share one limb, with 12 binades under the median and 16 over. Second parts lie
-      // two limbs lower. Of the other limbs, more go below, where real values stray farther.
-      const int for_second_parts = step.addends.num_parts == 2 ? lesser(2, num_places - 1) : 0;
-      const int num_below = for_second_parts + (num_places - for_second_parts) / 2;
-      origin = greater(origin, lesser(median_exponent(team) - 12 - num_below * exact::kDigitBits,
-                                      range.highest_exponent + 1 - span));
-    }
+    // Most values share one limb, with 15 binades under the median and 13 over. Second parts lie
+    // two limbs lower. Of the other limbs, more go below, where real values stray farther.
+    const int median = median_exponent(team);
+    const int for_second_parts = step.addends.num_parts == 2 ? lesser(2, num_places - 1) : 0;
+    const int num_below = for_second_parts + (num_places - for_second_parts) / 2;
+    const int origin = greater(
+        range.lowest_exponent,
+        lesser(median - 15 - num_below * exact::kDigitBits, range.highest_exponent + 1 - span));
     if (team.rank() == 0) {
       *step.reach = {origin,
-                     static_cast<uint32_t>(lesser(span, range.highest_exponent + 1 - origin))};
+                     static_cast<uint32_t>(lesser(span, range.highest_exponent + 1 - origin)),
+                     lesser((median - origin) / exact::kDigitBits, num_places - 1)};
     }
   }
 

@@ -33,13 +33,19 @@ struct Keys {
   }
 };
 
+// A report is slow, so each item stops at its first.
 struct CheckKeys {
+  static constexpr int64_t kRowsPerItem = 1024;
+
   Keys keys;
 
-  [[nodiscard]] int64_t size() const { return keys.num_rows; }
-  [[nodiscard]] static int64_t nanoseconds_per_item() { return 2; }
+  [[nodiscard]] int64_t size() const { return ceil_div(keys.num_rows, kRowsPerItem); }
+  [[nodiscard]] static int64_t nanoseconds_per_item() { return 2 * kRowsPerItem; }
 
-  HOST_DEVICE void operator()(int64_t row) const { static_cast<void>(keys.at(row)); }
+  HOST_DEVICE void operator()(int64_t item) const {
+    const int64_t end = lesser((item + 1) * kRowsPerItem, keys.num_rows);
+    for (int64_t row = item * kRowsPerItem; row < end && keys.at(row) < keys.num_groups;) ++row;
+  }
 };
 
 // Finds how many groups there must be. Negative keys need none.

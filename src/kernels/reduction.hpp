@@ -253,7 +253,7 @@ struct Reduction {
   // Returns false, having done nothing, if the result needs SlowSums.
   [[nodiscard]] HOST_DEVICE bool try_deliver(const Stretch& stretch, int64_t column,
                                              const FastSums& sums) const {
-    // One double is already the exact sum, and the processor's own conversion rounds it once.
+    // Usually the processor's own addition or conversion can do the one rounding.
     if (stretch.split == Stretch::kWhole && !results.are_means && addends.num_parts == 1) {
       const auto [high, low] = sums.parts[0];
       const int64_t index = result_index(stretch, column);
@@ -261,8 +261,8 @@ struct Reduction {
         static_cast<double*>(results.data)[index] = high + low;
         return true;
       }
-      if (results.type == ElementType::float32 && low == 0) {
-        static_cast<float*>(results.data)[index] = static_cast<float>(high);
+      if (low == 0) {
+        results.store(index, high);
         return true;
       }
     }

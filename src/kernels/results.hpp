@@ -51,6 +51,13 @@ struct Results {
     return true;
   }
 
+  // For a sum that one finite double holds.
+  HOST_DEVICE void store(int64_t index, double sum) const {
+    if (type != ElementType::float32)
+      return store(index, exact::Unrounded::of(exact::Unpacked(sum)));
+    static_cast<float*>(data)[index] = static_cast<float>(sum);
+  }
+
   // Uses up `sum`.
   HOST_DEVICE OUT_OF_LINE void store(int64_t index, ExactSum<2>& sum,
                                      const ExactSum<1>& weight) const {

@@ -118,10 +118,9 @@ int64_t num_groups(const ArrayView& keys, const GroupOptions& options) {
   if (const uint64_t length = needed.read()[0]; length <= kMaxGroups)
     return static_cast<int64_t>(length);
 
-  const auto faults = detail::Buffer<kernels::Faults>::filled(backend, 1, 0);
-  const kernels::Keys checked = keys_of(keys, kMaxGroups, faults.data());
+  const kernels::Keys checked = keys_of(keys, kMaxGroups, backend.watch_faults());
   backend.run(kernels::CheckKeys{checked});
-  refuse_key(checks, "keys", backend, checked, faults.read()[0].bad_key.position());
+  refuse_key(checks, "keys", backend, checked, backend.read_faults().bad_key.position());
 }
 
 void bincount(const ArrayView& keys, const OutputView& out, const GroupOptions& options) {

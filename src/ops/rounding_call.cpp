@@ -4,16 +4,14 @@ namespace warptally::detail {
 
 RoundingCall::RoundingCall(const Checks& checks, const RunOptions& options, const ArrayView& first,
                            const OutputView& out, bool can_fail)
-    : checks_(checks),
-      call_(options, first),
-      faults_(Buffer<kernels::Faults>::filled(call_.backend(), can_fail ? 1 : 0, 0)) {
-  results_.data = call_.place(out, can_fail);
+    : checks_(checks), call_(options, first) {
+  results_.data = call_.place(out, can_fail && !out.is_disposable);
   results_.type = out.type;
-  results_.faults = faults_.data();
+  if (can_fail) results_.faults = backend().watch_faults();
 }
 
 kernels::Faults RoundingCall::read_faults() const {
-  return faults_.size() > 0 ? faults_.read()[0] : kernels::Faults{};
+  return results_.faults != nullptr ? backend().read_faults() : kernels::Faults{};
 }
 
 void RoundingCall::finish(const kernels::Faults& faults) {

@@ -27,7 +27,7 @@ class RoundingCall {
  private:
   const Checks& checks_;
   Call call_;
-  Buffer<kernels::Faults> faults_;
+
   kernels::Results results_;
 };
 

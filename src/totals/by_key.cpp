@@ -64,7 +64,11 @@ class GroupTotals {
       return;
     }
     const int64_t num_limbs = num_groups * step_.num_limbs;
-    cleared_ = Buffer<int64_t>(backend_, num_limbs + (step_.counts_rows() ? 0 : num_groups + 2));
+    cleared_ = Buffer<int64_t>(
+        backend_,
+        num_limbs + (step_.counts_rows()
+                         ? 0
+                         : num_groups + 1 + kernels::ceil_div(sizeof(kernels::Reach), 8)));
     step_.limbs = cleared_.data();
     if (step_.counts_rows()) return;
     links_ = Buffer<uint32_t>(backend_, num_links_);
