@@ -12,11 +12,12 @@ void check_signals() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
-// `lend(bytes)` returns an Array. The options keep `lend` alive, so copies need not take the GIL.
-GpuAllocator allocator_from(nb::handle lend) {
-  return [lend](size_t bytes) {
+// `lender.lend(bytes)` returns an Array. The lender outlives the options, which hold no reference,
+// so that they can be copied without the GIL.
+GpuAllocator allocator_from(nb::handle lender) {
+  return [lender](size_t bytes) {
     const WithGil gil;
-    nb::object loan = lend(bytes);
+    nb::object loan = lender.attr("lend")(bytes);
     void* memory = nb::cast<const Array&>(loan).output().data;
     return std::shared_ptr<void>(memory, [owner = loan.release()](void* /*memory*/) {
       const WithGil releasing;
@@ -26,18 +27,17 @@ GpuAllocator allocator_from(nb::handle lend) {
 }
 
 void make_run_options(RunOptions* place, std::string_view device, int threads, uintptr_t stream,
-                      nb::handle lend) {
+                      nb::handle lender) {
   auto* handle = reinterpret_cast<Stream>(stream);  // NOLINT(performance-no-int-to-ptr)
   new (place) RunOptions{Device::parse(device), threads, handle, check_signals,
-                         lend.is_none() ? GpuAllocator{} : allocator_from(lend)};
+                         lender.is_none() ? GpuAllocator{} : allocator_from(lender)};
 }
 
 }  // namespace
 
 void bind_run_options(nb::module_& module) {
   nb::class_<RunOptions>(module, "RunOptions")
-      .def("__init__", make_run_options, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-           nb::keep_alive<1, 5>());
+      .def("__init__", make_run_options, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 
 }  // namespace warptally::python

@@ -30,6 +30,7 @@ void bind_tuning(nb::module_& module) {
       .def_rw("gpu_staged_limbs", &Tuning::gpu_staged_limbs)
       .def_rw("shard_rows", &Tuning::shard_rows)
       .def_rw("spare_far_rows", &Tuning::spare_far_rows)
+
       .def_rw("min_lent_bytes", &Tuning::min_lent_bytes)
       .def_rw("totals_strategy", &Tuning::totals_strategy)
       .def_rw("vector_target", &Tuning::vector_target)

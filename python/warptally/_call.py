@@ -51,10 +51,10 @@ class Call:
 
     def run_options(self, device: object, threads: int | None) -> _core.RunOptions:
         most = 0 if threads is None else self.integer("threads", threads, 1, bits=31)
-        lend = None if self.library.gpu is None else self._lend
+        lender = None if self.library.gpu is None else self
         try:
             # str() also reads a torch.device.
-            return _core.RunOptions(str(device), most, self.library.stream, lend)
+            return _core.RunOptions(str(device), most, self.library.stream, lender)
         except ValueError as error:
             raise ValueError(f"{self._function}: {error}") from None
 
@@ -73,7 +73,7 @@ class Call:
         """A view of `value`. Only a container that is not an array is copied."""
         if isinstance(value, np.ndarray):
             return self._view_numpy(argument, value)
-        if not hasattr(value, "__dlpack__") or hasattr(value, "null_count"):
+        if not hasattr(value, "__dlpack__") or hasattr(type(value), "null_count"):
             return self._view_numpy(
                 argument, to_numpy(value, functools.partial(self.message, argument))
             )
@@ -87,13 +87,16 @@ class Call:
     def result(self, shape: Sequence[int], dtype: str) -> tuple[Any, _core.Array]:
         """A new array in the caller's library, and the core's view of it."""
         array = self.library.empty(shape, dtype)
-        return array, self.array("result", array)
+        if type(array) is np.ndarray:
+            return array, self._view_numpy("result", array)
+        return array, _core.Array.from_dlpack(self.library.own_capsule(array))
 
     def finished(self, filled: Any) -> Any:
         """What to return for an array from `result`."""
         return self.library.finished(filled)
 
-    def _lend(self, num_bytes: int) -> _core.Array:
+    def lend(self, num_bytes: int) -> _core.Array:
+        """Scratch memory for the core, from the library's own allocator."""
         return self.result([num_bytes], "uint8")[1]
 
     def _view_numpy(self, argument: str, array: NDArray[Any]) -> _core.Array:

@@ -29,9 +29,7 @@ class Array:
     def shape(self) -> list[int]: ...
 
 class RunOptions:
-    def __init__(
-        self, device: str, threads: int, stream: int, lend: Callable[[int], Array] | None, /
-    ) -> None: ...
+    def __init__(self, device: str, threads: int, stream: int, lender: object, /) -> None: ...
 
 class Clusters:
     centers: NDArray[np.floating]

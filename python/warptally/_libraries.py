@@ -40,6 +40,10 @@ class Library:
     def from_numpy(self, values: NDArray[Any]) -> Any:
         return values
 
+    def own_capsule(self, array: Any) -> object:
+        """The same as `capsule`, for an array of this library and device, so already on its stream."""
+        return array.__dlpack__()
+
     def capsule(self, array: Any) -> object:
         """Any library's array as DLPack, ready to be read on this library's stream."""
         is_torch = array_api_compat.is_torch_array(array)
@@ -59,21 +63,29 @@ class Library:
 class _Torch(Library):
     def __init__(self, tensor: Any) -> None:
         self._torch = sys.modules["torch"]
+        self._first = tensor
         self._device = tensor.device
         if tensor.is_cuda:
             self.gpu = self._device.index
             # What Triton calls. The public way takes longer than a small sum does.
             self.stream = self._torch._C._cuda_getCurrentRawStream(self.gpu)
 
+    def own_capsule(self, array: Any) -> object:
+        return self._torch.to_dlpack(array)
+
     def capsule(self, array: Any) -> object:
-        if not isinstance(array, self._torch.Tensor) or array.device != self._device:
-            return super().capsule(array)
-        # It is already ordered on our stream.
-        return self._torch.to_dlpack(array.resolve_neg() if array.is_neg() else array)
+        if array is self._first or (
+            isinstance(array, self._torch.Tensor) and array.device == self._device
+        ):
+            return self.own_capsule(array.resolve_neg() if array.is_neg() else array)
+        return super().capsule(array)
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
+        kind = getattr(self._torch, dtype)
         try:
-            return self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=self._device)
+            if kind is self._first.dtype:  # each keyword costs a microsecond
+                return self._first.new_empty(shape)
+            return self._torch.empty(shape, dtype=kind, device=self._device)
         except self._torch.OutOfMemoryError as error:
             raise MemoryError(f"{self._device} has no room for {dtype}{list(shape)}") from error
 
@@ -97,7 +109,10 @@ class _CuPy(Library):
     def capsule(self, array: Any) -> object:
         if not isinstance(array, self._cupy.ndarray) or array.device != self._device:
             return super().capsule(array)
-        return array.__dlpack__(stream=-1)  # which says that it is already ordered on our stream
+        return self.own_capsule(array)
+
+    def own_capsule(self, array: Any) -> object:
+        return array.__dlpack__(stream=-1)  # which asks it not to wait for anything
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
         with self._device:

@@ -39,7 +39,7 @@ struct Tuning {
   GridTuning gpu_grid{{12, 18, 32}, 60'000'000, {64, 256, 512}, 10, {1, 2, 16}};
 
   ReductionTuning cpu_reduction{256, 32768, 65536, 1024, int64_t{1} << 20, 256};
-  ReductionTuning gpu_reduction{1584, 540'672, 32768, 64, int64_t{1} << 30, 128};
+  ReductionTuning gpu_reduction{396, 135'168, 32768, 64, int64_t{1} << 30, 128};
   // Smaller scratch arrays come from our own pool, which is quicker than asking Python.
   int64_t min_lent_bytes = int64_t{16} << 20;
 

@@ -2,10 +2,10 @@
 
 #include <cstring>
 #include <new>
-#include <warptally/errors.hpp>
 
 #include "cpu/assign.hpp"
 #include "cpu/keyed.hpp"
+#include "cpu/memory.hpp"
 #include "cpu/reduce.hpp"
 #include "cpu/thread_sink.hpp"
 
@@ -33,11 +33,7 @@ class CpuBackend final : public detail::Backend {
   [[nodiscard]] Device device() const override { return Device::cpu(); }
 
   void* allocate(size_t bytes) override {
-    void* memory = ::operator new(bytes, kAlignment, std::nothrow);
-    if (memory == nullptr) {
-      throw OutOfMemory("the host has no room for " + std::to_string(bytes) + " more bytes");
-    }
-    return memory;
+    return checked_and_advised(::operator new(bytes, kAlignment, std::nothrow), bytes);
   }
   void release(void* memory) noexcept override { ::operator delete(memory, kAlignment); }
 

@@ -1,9 +1,11 @@
 #include "cpu/keyed.hpp"
 
+#include <bit>
 #include <cstdlib>
 #include <memory>
 
 #include "backend/tuning.hpp"
+#include "cpu/memory.hpp"
 #include "cpu/sheet_loader.hpp"
 
 namespace warptally::cpu {
@@ -12,17 +14,22 @@ namespace {
 using kernels::ceil_div;
 using kernels::KeyedStep;
 
+// More cells than this miss the second-level cache, and are fetched this many rows ahead.
+constexpr uint32_t kMostCachedCells = 1 << 17;
+constexpr int kRowsAhead = 32;
+
 // A block of rows, as groups and pieces.
 class Block {
  public:
   explicit Block(const kernels::Keys& keys) : keys_(keys) {}
 
+  int64_t first_row = 0;
   int size = 0;
   alignas(64) uint32_t groups[kSheetSize];  // num_groups for a row that is left out
   CellPieces pieces;
 
-  void load_groups(int64_t first_row, int64_t end_row) {
-    first_row_ = first_row;
+  void load_groups(int64_t begin_row, int64_t end_row) {
+    first_row = begin_row;
     size = static_cast<int>(std::min<int64_t>(end_row - first_row, kSheetSize));
     if (!vectors_.load_keys(keys_, first_row, size, groups) && keys_.faults != nullptr) {
       keys_.faults->bad_key.report(first_row +
@@ -33,13 +40,13 @@ class Block {
   // Sends the outliers among the rows of groups `begin` to `end - 1` the slow way. Returns the
   // limbs that the other pieces start in.
   uint64_t load_pieces(const KeyedStep& step, int part, uint32_t begin, uint32_t end) {
-    load_part(vectors_, step.addends, part, step.strides * first_row_, step.strides, size, values_,
+    load_part(vectors_, step.addends, part, step.strides * first_row, step.strides, size, values_,
               weights_);
     const uint64_t limbs_met = vectors_.cut_for_cells(values_, size, *step.reach, pieces);
     for (int i = 0; limbs_met >> kOutlier != 0 && i < size; ++i) {
       if (pieces.limb[i] != kOutlier) continue;
       pieces.limb[i] = 0;
-      if (groups[i] >= begin && groups[i] < end) step.add_slowly(first_row_ + i, part);
+      if (groups[i] >= begin && groups[i] < end) step.add_slowly(first_row + i, part);
     }
     return limbs_met & ~(uint64_t{1} << kOutlier);
   }
@@ -51,17 +58,19 @@ class Block {
  private:
   const kernels::Keys& keys_;
   const VectorKernels& vectors_ = vector_kernels();
-  int64_t first_row_ = 0;
+
   alignas(64) double values_[kSheetSize];
   alignas(64) double weights_[kSheetSize];
 };
 
 // cells[place(i)] += amount(i) for each row. Additions to one cell wait for each other, so four in
-// a row, as sorted keys give, become one.
-template <class Cell, class Place, class Amount>
-void scatter(Cell* __restrict cells, int size, Place place, Amount amount) {
+// a row, as sorted keys give, become one. This loop leaves memory idle, so look_ahead(i) can use
+// it.
+template <class Cell, class Place, class Amount, class LookAhead>
+void scatter(Cell* __restrict cells, int size, Place place, Amount amount, LookAhead look_ahead) {
   int i = 0;
   for (; i + 4 <= size; i += 4) {
+    look_ahead(i);
     const uint32_t places[] = {place(i), place(i + 1), place(i + 2), place(i + 3)};
     if (((places[0] ^ places[1]) | (places[2] ^ places[3]) | (places[0] ^ places[2])) == 0) {
       cells[places[0]] += amount(i) + amount(i + 1) + amount(i + 2) + amount(i + 3);
@@ -84,10 +93,8 @@ void spread_cell(__int128_t cell, int64_t* limbs, Add add) {
 // The system zeroes a page when it is first touched, so limbs that no value reaches cost nothing.
 template <class Cell>
 auto zeroed_cells(int64_t count) {
-  std::unique_ptr<Cell[], decltype(&std::free)> cells(
-      static_cast<Cell*>(std::calloc(count, sizeof(Cell))), std::free);
-  if (!cells) throw std::bad_alloc();
-  return cells;
+  void* memory = checked_and_advised(std::calloc(count, sizeof(Cell)), count * sizeof(Cell));
+  return std::unique_ptr<Cell[], decltype(&std::free)>(static_cast<Cell*>(memory), std::free);
 }
 
 int64_t num_cells(const KeyedStep& step) {
@@ -101,11 +108,46 @@ void count_staged(const KeyedStep& step, int64_t first_row, int64_t end_row, Sha
   blocks.for_each([&](int64_t index) {
     block.load_groups(first_row + index * kSheetSize, end_row);
     scatter(
-        cells.get(), block.size, [&](int i) { return block.groups[i]; }, [](int) { return 1U; });
+        cells.get(), block.size, [&](int i) { return block.groups[i]; }, [](int) { return 1U; },
+        [](int) {});
   });
   for (uint32_t group = 0; group < step.keys.num_groups; ++group) {
     if (cells[group] != 0) kernels::atomic_add(step.limbs[group], int64_t{cells[group]});
   }
+}
+
+void add_block(const KeyedStep& step, Block& block, uint64_t limbs_met, __int128_t* cells,
+               int64_t end_row) {
+  const uint32_t cells_per_limb = step.keys.num_groups + 1;
+  const int size = block.size;
+  const uint32_t* places = block.groups;
+  if (std::has_single_bit(limbs_met)) {  // as a rule
+    cells += int64_t{cells_per_limb} * std::countr_zero(limbs_met);
+  } else {
+    for (int i = 0; i < size; ++i)
+      block.pieces.limb[i] = block.pieces.limb[i] * cells_per_limb + block.groups[i];
+    places = block.pieces.limb;
+  }
+  const auto add_all = [&](auto look_ahead) {
+    scatter(
+        cells, size, [=](int i) { return places[i]; }, [&](int i) { return block.piece(i); },
+        look_ahead);
+  };
+  if (cells_per_limb > kMostCachedCells) {
+    return add_all([=](int i) {
+      for (int j = 0; j < 4; ++j)
+        __builtin_prefetch(cells + places[std::min(i + kRowsAhead + j, size - 1)], 1);
+    });
+  }
+  const int64_t next_row = std::min(block.first_row + size, end_row - size);
+  const int64_t key_stride = step.keys.stride;
+  const int64_t value_stride = step.strides.value;
+  const std::byte* keys = step.keys.operand.data + next_row * key_stride;
+  const std::byte* values = step.addends.values.data + next_row * value_stride;
+  add_all([=](int i) {
+    __builtin_prefetch(keys + i * key_stride);
+    __builtin_prefetch(values + i * value_stride);
+  });
 }
 
 void add_staged(const KeyedStep& step, int64_t first_row, int64_t end_row, Share& blocks) {
@@ -116,13 +158,9 @@ void add_staged(const KeyedStep& step, int64_t first_row, int64_t end_row, Share
   blocks.for_each([&](int64_t index) {
     block.load_groups(first_row + index * kSheetSize, end_row);
     for (int part = 0; part < step.addends.num_parts; ++part) {
-      limbs_met |= block.load_pieces(step, part, 0, num_groups);
-      uint32_t* places = block.pieces.limb;
-      for (int i = 0, size = block.size; i < size; ++i)
-        places[i] = places[i] * (num_groups + 1) + block.groups[i];
-      scatter(
-          cells.get(), block.size, [&](int i) { return places[i]; },
-          [&](int i) { return block.piece(i); });
+      const uint64_t met = block.load_pieces(step, part, 0, num_groups);
+      limbs_met |= met;
+      if (met != 0) add_block(step, block, met, cells.get(), end_row);
     }
   });
   kernels::for_each_bit(limbs_met, [&](int limb) {
@@ -137,7 +175,6 @@ void add_staged(const KeyedStep& step, int64_t first_row, int64_t end_row, Share
 // With too many groups for that, each thread reads all the rows, and adds those of its own groups.
 void add_owned(const KeyedStep& step, int64_t first_row, int64_t end_row, uint32_t begin,
                uint32_t end) {
-  constexpr int kRowsAhead = 16;
   Block block(step.keys);
   int mine[kSheetSize + kRowsAhead];
   for (int64_t row = first_row; row < end_row; row += kSheetSize) {

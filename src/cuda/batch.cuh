@@ -39,10 +39,14 @@ struct QuadsAlong {
   __device__ int64_t offset(int quad, int64_t stride) const {
     return (first + quad * kSpacing) * stride;
   }
+  __device__ bool are_whole(int num_quads) const {
+    return count(num_quads - 1) >= kQuad || num_left % kQuad == 0;
+  }
   __device__ int count(int quad) const { return num_left - quad * kSpacing; }  // may be past 0 to 4
 };
 
-// `quads` has offset(quad, stride) and count(quad), which never rises. Missing elements are zeros,
+// `quads` has offset(quad, stride), count(quad), and are_whole(): whether each is full or empty.
+// Missing elements are zeros,
 // and one that is too big for a Word becomes the largest.
 template <class Stored, class Word, int kQuads, class Quads>
 __device__ void fetch_as(const std::byte* data, int64_t stride, const Quads& quads,
@@ -57,14 +61,13 @@ __device__ void fetch_as(const std::byte* data, int64_t stride, const Quads& qua
   UNROLL
   for (int q = 0; q < kQuads; ++q)
     low_bits |= reinterpret_cast<uintptr_t>(data + quads.offset(q, sizeof(Stored)));
-  if (stride == sizeof(Stored) && low_bits % alignof(Vector) == 0 &&
-      quads.count(kQuads - 1) >= kQuad) {
-    Vector vectors[kQuads];
+  if (stride == sizeof(Stored) && low_bits % alignof(Vector) == 0 && quads.are_whole(kQuads)) {
+    Vector vectors[kQuads] = {};
     UNROLL
     for (int q = 0; q < kQuads; ++q) {
       const auto* place = reinterpret_cast<const Vector*>(data + quads.offset(q, sizeof(Stored)));
       __builtin_assume(__isGlobal(place));
-      vectors[q] = *place;
+      if (quads.count(q) > 0) vectors[q] = *place;
     }
     UNROLL
     for (int i = 0; i < kQuads * kQuad; ++i)

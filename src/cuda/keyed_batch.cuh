@@ -11,11 +11,13 @@ namespace warptally::cuda {
 // Marks a row that adds nothing here.
 constexpr uint32_t kNoGroup = 0xffffffff;
 
-// Calls use(Mode{}). Doubles and all products share one mode, which keeps the build short.
+// Calls use(Mode{}). All products share one mode, which keeps the build short.
 template <class Use>
 auto with_keyed_mode(const kernels::KeyedStep& step, Use use) {
   if (step.counts_rows()) return use(OnesMode{});
-  return step.has_float_terms ? use(FloatsMode{}) : use(GeneralMode{});
+  if (step.has_float_terms) return use(FloatsMode{});
+  return step.addends.kind == kernels::Addends::Kind::doubles ? use(DoublesMode{})
+                                                              : use(GeneralMode{});
 }
 
 template <class Mode, int kQuads, int kThreads>
@@ -36,17 +38,6 @@ class KeyedBatch {
                static_cast<int>(end - first - kQuad * threadIdx.x)} {
     fetch<true>(step_.keys.operand, 0, step_.keys.stride, quads_, keys_);
     addends_.fetch_from(step_.addends, {}, step_.strides, quads_, quads_);
-  }
-
-  // Starts those rows on their way to the cache, for a kernel that has no registers to hold them.
-  __device__ static void prefetch(const KeyedRows& rows, uint32_t first, uint32_t end) {
-    const uint32_t row = first + kQuads * kQuad * threadIdx.x;
-    const auto touch = [&](const std::byte* data, int64_t stride) {
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(data + (rows.first_row + row) * stride));
-    };
-    if (row >= end) return;
-    touch(rows.step.keys.operand.data, rows.step.keys.stride);
-    if constexpr (!Mode::kCounts) touch(rows.step.addends.values.data, rows.step.strides.value);
   }
 
   // Sends outliers the slow way, and the thread's first bad key, after which it clears
@@ -148,17 +139,19 @@ class StagedTotals : public BlockSink {
     add_staged(group * num_limbs_ + first_limb, pieces);
   }
 
-  // The whole warp calls this. It declines if a value does not fit, or if most quads have one key.
+  // The whole warp calls this. It declines if a value does not fit, or if many quads have one key
+  // and there are too few copies to spread them over.
   __device__ bool try_add(const MainLimb& main, const uint32_t (&groups)[kQuad],
                           const float (&values)[kQuad]) const {
-    constexpr int kMostSameKeyQuads = 16;
+    const int most_same_key_quads = staging_.copy_bits >= 3 ? WarpTeam::kSize : 6;
     bool fits =
         static_cast<int32_t>(groups[0] | groups[1] | groups[2] | groups[3]) >= 0;  // no kNoGroup
     UNROLL
     for (const float value : values) fits &= main.holds(value);
     const WarpTeam team;
     if (team.ballot(fits) != kAllLanes ||
-        __popc(team.ballot(groups[0] == groups[1] && groups[0] == groups[3])) > kMostSameKeyQuads) {
+        __popc(team.ballot(groups[0] == groups[1] && groups[0] == groups[3])) >
+            most_same_key_quads) {
       return false;
     }
     int firsts[kQuad];

@@ -80,16 +80,19 @@ struct PageCursor {
 
 template <class Mode>
 using Batch = KeyedBatch<Mode,
-                         Mode::kCounts           ? 4
-                         : Mode::kMayHaveWeights ? 2
-                                                 : 3,
+                         Mode::kCounts                      ? 4
+                         : sizeof(typename Mode::Real) == 8 ? 2
+                                                            : 3,
                          kDealThreads>;
 
 template <class Mode>
-constexpr int kTilePlaces = Batch<Mode>::kRows + kMostBuckets * kRunRows;
+HOST_DEVICE constexpr int tile_places(int num_buckets) {
+  return Batch<Mode>::kRows + num_buckets * kRunRows;
+}
 template <class Mode>
-constexpr int kTileBytes =
-    kTilePlaces<Mode> * (4 + (Mode::kCounts ? 0 : sizeof(typename Mode::Real)));
+constexpr int tile_bytes(int num_buckets) {
+  return tile_places<Mode>(num_buckets) * (4 + (Mode::kCounts ? 0 : sizeof(typename Mode::Real)));
+}
 
 struct alignas(8) GroupQuad {
   uint16_t groups[kQuad];
@@ -107,18 +110,24 @@ __global__ void __launch_bounds__(kDealThreads, kDealBlocksPerMultiprocessor)
   constexpr int kRowsPerThread = Batch<Mode>::kRows / kDealThreads;
   using Scan = cub::BlockScan<uint32_t, kDealThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ typename Scan::TempStorage scan_storage;
-  // Each bucket has four counters, so that lanes with the same one do not all queue.
-  __shared__ uint4 counts[kMostBuckets];
-  __shared__ uint4 starts[kMostBuckets];
+  // Each bucket has four counters, so that lanes with the same one do not all queue. Rows that were
+  // not taken go to one more bucket, which is never sent, so that no step needs a branch.
+  __shared__ __align__(16) uint32_t counts[4 * (kMostBuckets + 1)];
+  __shared__ __align__(16) uint32_t starts[4 * (kMostBuckets + 1)];
   __shared__ Route routes[kMostBuckets];
   __shared__ uint32_t next_page;
   auto* const tile_keys =
       dynamic_shared<uint32_t>();  // the bucket, then 16 bits for the group in it
-  Real* const tile_values = dynamic_shared<Real>(kTilePlaces<Mode> * sizeof(uint32_t));
+  Real* const tile_values =
+      dynamic_shared<Real>(tile_places<Mode>(buckets.num_buckets) * sizeof(uint32_t));
 
-  const auto counter_of = [&](uint4* counters, uint32_t group) -> uint32_t& {
-    return reinterpret_cast<uint32_t*>(counters + (group >> buckets.shift))[threadIdx.x % 4];
+  const auto counter_of = [&](uint32_t group) {
+    return 4 * (group >> buckets.shift) + threadIdx.x % 4;
   };
+  const auto own = [](uint32_t* counters) -> uint4& {
+    return reinterpret_cast<uint4*>(counters)[threadIdx.x];
+  };
+  const bool has_counters = threadIdx.x <= buckets.num_buckets;
   const bool has_bucket = threadIdx.x < buckets.num_buckets;
   const uint32_t group_mask = (1 << buckets.shift) - 1;
   const int64_t first_page = int64_t{blockIdx.x} * buckets.pages_per_block;
@@ -126,7 +135,7 @@ __global__ void __launch_bounds__(kDealThreads, kDealBlocksPerMultiprocessor)
   const kernels::Reach reach = Mode::kCounts ? kernels::Reach{} : *rows.step.reach;
   bool reports_keys = rows.step.keys.faults != nullptr;
   PageCursor cursor;
-  if (has_bucket) counts[threadIdx.x] = {};
+  if (has_counters) own(counts) = {};
   if (threadIdx.x == 0) next_page = 0;
   __syncthreads();
 
@@ -135,24 +144,23 @@ __global__ void __launch_bounds__(kDealThreads, kDealBlocksPerMultiprocessor)
     for (int part = 0; part < (Mode::kMostParts == 1 ? 1 : rows.step.addends.num_parts); ++part) {
       Batch<Mode> batch(rows, first, end);
       batch.take_part(part, reach, reports_keys);
-      if (part == 0) Batch<Mode>::prefetch(rows, first + Batch<Mode>::kRows, end);
       uint32_t ranks[kRowsPerThread];
       UNROLL
       for (int i = 0; i < kRowsPerThread; ++i) {
-        const uint32_t group = batch.groups[i / kQuad][i % kQuad];
-        ranks[i] = group != kNoGroup ? atomicAdd(&counter_of(counts, group), 1) : 0;
+        uint32_t& group = batch.groups[i / kQuad][i % kQuad];
+        group = min(group, buckets.num_buckets << buckets.shift);
+        ranks[i] = atomicAdd(counts + counter_of(group), 1);
       }
       __syncthreads();  // also for the last tile's reads of the arrays below
 
-      const uint4 mine = has_bucket ? std::exchange(counts[threadIdx.x], {}) : uint4{};
+      const uint4 mine = has_counters ? std::exchange(own(counts), {}) : uint4{};
       const uint32_t count = mine.x + mine.y + mine.z + mine.w;
-      const uint32_t padded = (count + kRunRows - 1) / kRunRows * kRunRows;
+      const uint32_t padded = has_bucket ? (count + kRunRows - 1) / kRunRows * kRunRows : 0;
       uint32_t start = 0;
       uint32_t num_places = 0;
       Scan(scan_storage).ExclusiveSum(padded, start, num_places);
-      if (has_bucket)
-        starts[threadIdx.x] = {start, start + mine.x, start + mine.x + mine.y,
-                               start + count - mine.w};
+      if (has_counters)
+        own(starts) = {start, start + mine.x, start + mine.x + mine.y, start + count - mine.w};
       __syncthreads();
 
       if (has_bucket) {
@@ -163,12 +171,13 @@ __global__ void __launch_bounds__(kDealThreads, kDealBlocksPerMultiprocessor)
         }
       }
       UNROLL
+      for (int i = 0; i < kRowsPerThread; ++i)
+        ranks[i] += starts[counter_of(batch.groups[i / kQuad][i % kQuad])];
+      UNROLL
       for (int i = 0; i < kRowsPerThread; ++i) {
         const uint32_t group = batch.groups[i / kQuad][i % kQuad];
-        if (group == kNoGroup) continue;
-        const uint32_t place = counter_of(starts, group) + ranks[i];
-        tile_keys[place] = group >> buckets.shift << 16 | (group & group_mask);
-        if constexpr (!Mode::kCounts) tile_values[place] = batch.values[i / kQuad][i % kQuad];
+        tile_keys[ranks[i]] = group + (group >> buckets.shift) * (0xffff - group_mask);
+        if constexpr (!Mode::kCounts) tile_values[ranks[i]] = batch.values[i / kQuad][i % kQuad];
       }
       __syncthreads();
 
@@ -224,7 +233,7 @@ __device__ void total_page(const Buckets<typename Mode::Real>& buckets, Page pag
                            uint32_t first_group, int bits, const StagedTotals& totals, int origin,
                            const MainLimb& main) {
   using Real = Mode::Real;
-  constexpr int kQuads = Mode::kMayHaveWeights ? 2 : 4;
+  constexpr int kQuads = 16 / sizeof(Real);
   constexpr int kSpacing = kQuad * WarpTeam::kSize;
 #pragma unroll 1
   for (int done = 0; done < page.num_rows; done += kQuads * kSpacing) {
@@ -235,8 +244,9 @@ __device__ void total_page(const Buckets<typename Mode::Real>& buckets, Page pag
     UNROLL
     for (int q = 0; q < kQuads; ++q) {
       // Rows past the end are padding too, spread over the groups so that they do not queue.
-      const auto padding = static_cast<uint16_t>(Mode::kCounts ? kPadding : first);
-      stored[q] = {padding, padding, padding, padding};
+      UNROLL
+      for (int i = 0; i < kQuad; ++i)
+        stored[q].groups[i] = Mode::kCounts ? kPadding : first / kQuad + i;
       if (first + q * kSpacing >= page.num_rows) continue;
       stored[q] = *reinterpret_cast<const GroupQuad*>(buckets.groups + place + q * kSpacing);
       if constexpr (!Mode::kCounts)
@@ -298,7 +308,7 @@ bool launch(KeyedRows rows, int shift, int bits, int64_t spare_bytes, detail::Ba
   constexpr int64_t kTileRows = Batch<Mode>::kRows;
   constexpr int64_t kPageBytes =
       kPageRows * (2 + (Mode::kCounts ? 0 : sizeof(Real))) + 2 * sizeof(Page);
-  if (kTileBytes<Mode> + (13 << 10) > queue.shared_bytes_per_block)
+  if (tile_bytes<Mode>(kMostBuckets) + (13 << 10) > queue.shared_bytes_per_block)
     return false;  // with the kernel's own arrays
   const int64_t num_buckets = ceil_div(step.keys.num_groups, int64_t{1} << shift);
   const int64_t num_parts = step.addends.num_parts;
@@ -307,7 +317,7 @@ bool launch(KeyedRows rows, int shift, int bits, int64_t spare_bytes, detail::Ba
       std::clamp<int64_t>(rows.num_rows / (num_buckets * kPageRows), 1,
                           kDealBlocksPerMultiprocessor * queue.num_multiprocessors);
   // With too little room, the rows go in several rounds.
-  const int64_t places_per_tile = num_parts * (kTileRows + num_buckets * kRunRows);
+  const int64_t places_per_tile = num_parts * tile_places<Mode>(num_buckets);
   const int64_t affordable_tiles =
       (spare_bytes / kPageBytes / num_blocks - num_buckets - 1) * kPageRows / places_per_tile;
   const int64_t tiles_per_block =
@@ -334,7 +344,7 @@ bool launch(KeyedRows rows, int shift, int bits, int64_t spare_bytes, detail::Ba
                               sizes.data() + kMostBuckets + kRanksPerBlock};
   const Staging staging = Staging::plan({step.limbs, int64_t{step.num_limbs} << bits},
                                         queue.shared_bytes_per_block / 4);
-  allow_shared_bytes(deal_rows<Mode>, kTileBytes<Mode>);
+  allow_shared_bytes(deal_rows<Mode>, tile_bytes<Mode>(kMostBuckets));
   allow_shared_bytes(total_pages<Mode>, queue.shared_bytes_per_block);
 
   for (const int64_t end = rows.first_row + rows.num_rows; rows.first_row < end;
@@ -342,8 +352,8 @@ bool launch(KeyedRows rows, int shift, int bits, int64_t spare_bytes, detail::Ba
     rows.num_rows = std::min(end - rows.first_row, num_blocks * rows_per_block);
     const int64_t num_dealers = ceil_div(rows.num_rows, rows_per_block);
     memory.fill(sizes.data(), 0, kMostBuckets * sizeof(uint32_t));
-    deal_rows<Mode><<<num_dealers, kDealThreads, kTileBytes<Mode>, queue.stream>>>(rows, buckets,
-                                                                                   rows_per_block);
+    deal_rows<Mode><<<num_dealers, kDealThreads, tile_bytes<Mode>(num_buckets), queue.stream>>>(
+        rows, buckets, rows_per_block);
     sort_pages<<<num_dealers, kMostBuckets, 0, queue.stream>>>(buckets);
     total_pages<Mode>
         <<<queue.num_multiprocessors, kTotalThreads, staging.shared_bytes(), queue.stream>>>(

@@ -15,9 +15,11 @@ using kernels::SlowSums;
 using kernels::Stretch;
 
 constexpr int kThreads = 256;
+// Groups differ in length, and a block holds its place until its longest is done.
+constexpr int kAcrossThreads = 64;
 constexpr int kWarps = kThreads / WarpTeam::kSize;
 // Stretches shorter than this take a warp rather than a block.
-constexpr int64_t kShortestForBlock = 4096;
+constexpr int64_t kShortestForBlock = 2048;
 
 template <int kCount, class Get>
 __device__ bool add_all(Expansion& sum, bool are_short, Get value_at) {
@@ -65,20 +67,33 @@ __device__ void for_each_channel(const Reduction& reduction, const AddendBatch<M
 }
 
 // Leaves the sums of `num_lanes` lanes in the first. Returns false to a lane that lost anything.
-template <class Mode>
-__device__ bool merge_lanes(FastSums& sums, int num_lanes) {
+__device__ bool merge_lanes(Expansion& sum, int num_lanes) {
+  // Short sums nearly always merge in one double, as in sum_in_one_double().
+  double lower = __dadd_rd(sum.high, sum.low);
+  double upper = __dadd_ru(sum.high, sum.low);
+  for (int distance = num_lanes / 2; distance > 0; distance /= 2) {
+    lower = __dadd_rd(lower, __shfl_xor_sync(kAllLanes, lower, distance));
+    upper = __dadd_ru(upper, __shfl_xor_sync(kAllLanes, upper, distance));
+  }
+  if (WarpTeam{}.ballot(lower != upper) == 0) {
+    sum = {upper, 0};
+    return kernels::is_finite(upper);
+  }
   bool is_exact = true;
 #pragma unroll 1
   for (int distance = num_lanes / 2; distance > 0; distance /= 2) {
-    const auto merge = [&](Expansion& mine) {
-      const Expansion other{__shfl_down_sync(kAllLanes, mine.high, distance),
-                            __shfl_down_sync(kAllLanes, mine.low, distance)};
-      if (WarpTeam{}.rank() < distance) is_exact &= mine.add(other);
-    };
-    merge(sums.parts[0]);
-    if (Mode::kMostParts == 2) merge(sums.parts[1]);
-    if (Mode::kMayHaveWeights) merge(sums.weight);
+    const Expansion other{__shfl_down_sync(kAllLanes, sum.high, distance),
+                          __shfl_down_sync(kAllLanes, sum.low, distance)};
+    if (WarpTeam{}.rank() < distance) is_exact &= sum.add(other);
   }
+  return is_exact;
+}
+
+template <class Mode>
+__device__ bool merge_lanes(FastSums& sums, int num_lanes) {
+  bool is_exact = merge_lanes(sums.parts[0], num_lanes);
+  if (Mode::kMostParts == 2) is_exact &= merge_lanes(sums.parts[1], num_lanes);
+  if (Mode::kMayHaveWeights) is_exact &= merge_lanes(sums.weight, num_lanes);
   return is_exact;
 }
 
@@ -106,112 +121,132 @@ struct TeamOf {
         is_exact &= merge_lanes<Mode>(sums, kWarps);
       }
     }
-    return all(is_exact);  // also keeps the next merge from overwriting `words` too soon
+    return all(is_exact);
   }
 };
 
+// With 64 bytes for each thread, three blocks keep a multiprocessor's share of the memory busy.
+template <class Mode>
+constexpr int kQuadsAlong = 16 / sizeof(typename Mode::Word) / (Mode::kMayHaveWeights ? 2 : 1);
+template <class Mode>
+constexpr int kBlocksAlong = Mode::kMayHaveWeights ? 3 : 4;
+
+// Calls visit(start of the run, quads, number) for each of this thread's batches of a stretch,
+// until it returns false.
+template <class Mode, int kTeamSize, class Visit>
+__device__ void for_each_batch(const Reduction& reduction, const Stretch& stretch, int64_t column,
+                               Visit visit) {
+  constexpr int kStep = kQuadsAlong<Mode> * kQuad * kTeamSize;
+  const int lead = kQuad * TeamOf<kTeamSize>::rank();
+  bool goes_on = true;
+  uint32_t number = 0;
+  reduction.for_each_run(stretch, column, [&](const Offsets& start, int64_t first, int64_t count) {
+    for (QuadsAlong<kQuad * kTeamSize> quads{first + lead, static_cast<int>(count) - lead};
+         goes_on && quads.num_left > 0; quads.first += kStep, quads.num_left -= kStep) {
+      goes_on = visit(start, quads, ++number);
+    }
+  });
+}
+
 // Changes nothing, and returns false, if the registers would lose anything.
-template <class Mode, int kQuads, class Quads>
+template <class Mode, class Quads>
 __device__ bool add_batch(const Reduction& reduction, const Offsets& start, const Quads& quads,
                           FastSums& sums) {
-  AddendBatch<Mode, kQuads> batch;
+  AddendBatch<Mode, kQuadsAlong<Mode>> batch;
   batch.fetch_from(reduction.addends, start, reduction.run.strides, quads, quads);
   FastSums next = sums;
   bool is_exact = true;
   for_each_channel(reduction, batch, [&](auto channel, auto addend_at, bool are_short) {
-    is_exact &= add_all<kQuads * kQuad>(channel(next), are_short,
-                                        [&](int i) { return addend_at(i / kQuad, i % kQuad); });
+    is_exact &= add_all<kQuadsAlong<Mode> * kQuad>(
+        channel(next), are_short, [&](int i) { return addend_at(i / kQuad, i % kQuad); });
   });
   if (is_exact) sums = next;
   return is_exact;
 }
 
-// Takes the registers' sums too, which clears out whatever huge value made them lose bits.
-template <int kSpacing>
-__device__ OUT_OF_LINE void spill_batch(const Reduction& reduction, SlowSums& slow, FastSums sums,
-                                        Offsets start, QuadsAlong<kSpacing> quads, int num_quads) {
-  slow.add(sums);
-  for (int q = 0; q < num_quads; ++q) {
-    for (int i = 0; i < min(quads.count(q), kQuad); ++i) {
-      reduction.add_slowly(slow, start + reduction.run.strides * (quads.offset(q, 1) + i));
-    }
-  }
-}
+// The batches that a thread has put off: a few by number, and then all from some number on.
+struct PutOff {
+  static constexpr int kBits = 16;
 
-// For a stretch that did not fit the registers: the team meets in limbs.
-template <class Team>
-__device__ OUT_OF_LINE void deliver_together(const Reduction& reduction, Stretch stretch,
-                                             int64_t column, SlowSums& slow, FastSums sums,
-                                             int64_t* shared_limbs) {
-  const bool is_whole = stretch.split == Stretch::kWhole;
+  uint64_t few = 0;
+  uint32_t all_from = UINT32_MAX;
+
+  [[nodiscard]] __device__ bool is_empty() const { return few == 0 && all_from == UINT32_MAX; }
+
+  // Returns false if that put off all the rest too.
+  __device__ bool add(uint32_t number) {
+    if (few >> (64 - kBits) != 0 || number >> kBits != 0) {
+      all_from = number;
+      return false;
+    }
+    few = few << kBits | number;
+    return true;
+  }
+
+  [[nodiscard]] __device__ bool has(uint32_t number) const {
+    for (uint64_t rest = few; rest != 0; rest >>= kBits) {
+      if (static_cast<uint16_t>(rest) == number) return true;
+    }
+    return number >= all_from;
+  }
+};
+
+// Finishes a stretch that did not fit the registers. A batch that does not fit goes to a slow sum,
+// with the registers, which clears out whatever huge value was to blame. The team meets in limbs.
+template <class Mode, int kTeamSize>
+__device__ OUT_OF_LINE void finish_slowly(const Reduction& reduction, int64_t index, int64_t column,
+                                          FastSums sums, PutOff put_off) {
+  using Team = TeamOf<kTeamSize>;
+  const Stretch stretch = reduction.stretch(index);
+  SlowSums slow;
+  for_each_batch<Mode, kTeamSize>(
+      reduction, stretch, column, [&](const Offsets& start, const auto& quads, uint32_t number) {
+        if (!put_off.has(number)) return !put_off.is_empty();
+        if (add_batch<Mode>(reduction, start, quads, sums)) return true;
+        slow.add(std::exchange(sums, {}));
+#pragma unroll 1
+        for (int i = 0; i < kQuadsAlong<Mode> * kQuad && i % kQuad < quads.count(i / kQuad); ++i) {
+          reduction.add_slowly(
+              slow, start + reduction.run.strides * (quads.offset(i / kQuad, 1) + i % kQuad));
+        }
+        return !reduction.is_decided(slow);
+      });
   slow.add(sums);
   if (Team::rank() == 0) slow.weight.add(reduction.count_of(stretch));
-  if (!is_whole) return reduction.layout.add(reduction.split_total(stretch, column), slow);
-  for (int i = Team::rank(); i < reduction.layout.num_limbs();
-       i += Team::kIsBlock ? kThreads : WarpTeam::kSize) {
-    shared_limbs[i] = 0;
-  }
+  if (stretch.split != Stretch::kWhole)
+    return reduction.layout.add(reduction.split_total(stretch, column), slow);
+
+  __shared__ int64_t all_limbs[kThreads / kTeamSize][kernels::SplitLayout::kMostLimbs];
+  int64_t* const limbs = all_limbs[threadIdx.x / kTeamSize];
+  for (int i = Team::rank(); i < reduction.layout.num_limbs(); i += kTeamSize) limbs[i] = 0;
   Team::sync();
-  reduction.layout.add(shared_limbs, slow);
+  reduction.layout.add(limbs, slow);
   Team::sync();
   if (Team::rank() == 0)
-    reduction.layout.store(shared_limbs, reduction.results, reduction.result_index(stretch, column),
-                           slow);
-  Team::sync();
+    reduction.layout.store(limbs, reduction.results, reduction.result_index(stretch, column), slow);
 }
 
-template <class Mode>
-constexpr int kBlocksAlong = std::is_same_v<Mode, GeneralMode> ? 2
-                             : Mode::kMayHaveWeights           ? 3
-                                                               : 4;
-
+// Each team takes one item and makes no call until its last step. So nothing is spilled to local
+// memory, where a read would wait as long as one of the input's does.
 template <class Mode, int kTeamSize>
 __global__ void __launch_bounds__(kThreads, kBlocksAlong<Mode>)
-    sum_along(const __grid_constant__ Reduction reduction, int64_t num_items) {
+    sum_along(const __grid_constant__ Reduction reduction, int64_t first_item, int64_t end_item) {
   using Team = TeamOf<kTeamSize>;
-  // At least 48 KB in flight for each multiprocessor.
-  constexpr int kQuads = std::is_same_v<Mode, FloatsMode> ? 4 : 2;
-  constexpr int kSpacing = kQuad * kTeamSize;
-  constexpr int kTeams = kThreads / kTeamSize;
-  __shared__ int64_t shared_limbs[kTeams][kernels::SplitLayout::kMostLimbs];
-  const int team = threadIdx.x / kTeamSize;
-
-  for (int64_t item = int64_t{blockIdx.x} * kTeams + team; item < num_items;
-       item += int64_t{gridDim.x} * kTeams) {
-    const int64_t index = item / reduction.columns.length;
-    const int64_t column = item - index * reduction.columns.length;
-    FastSums sums;
-    SlowSums slow;
-    bool has_spilled = false;
-    reduction.for_each_run(
-        reduction.stretch(index), column, [&](const Offsets& start, int64_t first, int64_t count) {
-          QuadsAlong<kSpacing> quads{first + kQuad * Team::rank(),
-                                     static_cast<int>(count) - kQuad * Team::rank()};
-          const auto advance = [&] {
-            quads.first += kQuads * kSpacing;
-            quads.num_left -= kQuads * kSpacing;
-          };
-          for (;; advance()) {
-            // The inner loop makes no call, so that it keeps everything in registers.
-            while (quads.num_left > 0 && add_batch<Mode, kQuads>(reduction, start, quads, sums))
-              advance();
-            if (quads.num_left <= 0) break;
-            spill_batch(reduction, slow, std::exchange(sums, {}), start, quads, kQuads);
-            has_spilled = true;
-            if (reduction.is_decided(slow)) break;
-          }
-        });
-
-    // Found again, rather than held in registers through the loop.
-    const Stretch stretch = reduction.stretch(index);
-    FastSums merged = sums;
-    if (!Team::template merge<Mode>(merged, !has_spilled)) {
-      deliver_together<Team>(reduction, stretch, column, slow, sums, shared_limbs[team]);
-    } else if (Team::rank() == 0 && !reduction.try_deliver(stretch, column, merged)) {
-      slow.add(merged);
-      reduction.deliver(stretch, column, slow);
-    }
-  }
+  const int64_t item = first_item + (int64_t{blockIdx.x} * kThreads + threadIdx.x) / kTeamSize;
+  if (item >= end_item) return;
+  const int64_t index = item / reduction.columns.length;
+  const int64_t column = item - index * reduction.columns.length;
+  const Stretch stretch = reduction.stretch(index);
+  FastSums sums;
+  PutOff put_off;
+  for_each_batch<Mode, kTeamSize>(
+      reduction, stretch, column, [&](const Offsets& start, const auto& quads, uint32_t number) {
+        return add_batch<Mode>(reduction, start, quads, sums) || put_off.add(number);
+      });
+  FastSums merged = sums;
+  if (!Team::template merge<Mode>(merged, put_off.is_empty()))
+    return finish_slowly<Mode, kTeamSize>(reduction, index, column, sums, put_off);
+  if (Team::rank() == 0) reduction.deliver(stretch, column, merged);
 }
 
 // One quad of columns in each of several rows.
@@ -222,72 +257,90 @@ struct QuadsAcross {
   int num_columns;
 
   __device__ int64_t offset(int row, int64_t /*stride*/) const { return offsets[row]; }
+  __device__ bool are_whole(int /*num_quads*/) const { return num_columns == kQuad; }
   __device__ int count(int row) const { return row < num_rows ? num_columns : 0; }
 };
 
 template <class Mode>
-__global__ void __launch_bounds__(kThreads, 2)
-    sum_across(const __grid_constant__ Reduction reduction, int64_t num_items) {
+__global__ void __launch_bounds__(kAcrossThreads, 8)
+    sum_across(const __grid_constant__ Reduction reduction, int64_t first_item, int64_t end_item) {
   constexpr int kRows = 32 / sizeof(typename Mode::Word) / (Mode::kMayHaveWeights ? 2 : 1);
+  const int64_t item = first_item + int64_t{blockIdx.x} * kAcrossThreads + threadIdx.x;
+  if (item >= end_item) return;
   const int64_t num_quads = kernels::ceil_div(reduction.columns.length, kQuad);
-  for (int64_t item = int64_t{blockIdx.x} * kThreads + threadIdx.x; item < num_items;
-       item += int64_t{gridDim.x} * kThreads) {
-    const int64_t index = item / num_quads;
-    const Stretch stretch = reduction.stretch(index);
-    if (stretch.split == Stretch::kNothing) continue;
-    const int64_t first_column = (item - index * num_quads) * kQuad;
-    const auto num_columns =
-        static_cast<int>(kernels::lesser<int64_t>(reduction.columns.length - first_column, kQuad));
-    FastSums sums[kQuad];
-    uint32_t lossy_columns = 0;
-    reduction.for_each_run(
-        stretch, first_column, [&](const Offsets& start, int64_t first, int64_t count) {
-          for (auto num_left = static_cast<int>(count); num_left > 0;
-               num_left -= kRows, first += kRows) {
-            QuadsAcross<kRows> value_quads{{}, num_left, num_columns};
-            QuadsAcross<kRows> weight_quads = value_quads;
-            UNROLL
-            for (int row = 0; row < kRows; ++row) {
-              const Offsets step = reduction.step_to(first + min(row, num_left - 1));
-              value_quads.offsets[row] = step.value;
-              weight_quads.offsets[row] = step.weight;
-            }
-            AddendBatch<Mode, kRows> batch;
-            batch.fetch_from(reduction.addends, start, reduction.columns.strides, value_quads,
-                             weight_quads);
-            for_each_channel(reduction, batch, [&](auto channel, auto addend_at, bool are_short) {
-              UNROLL
-              for (int c = 0; c < kQuad; ++c) {
-                if (!add_all<kRows>(channel(sums[c]), are_short,
-                                    [&](int row) { return addend_at(row, c); })) {
-                  lossy_columns |= 1U << c;
-                }
-              }
-            });
+  const int64_t index = item / num_quads;
+  const Stretch stretch = reduction.stretch(index);
+  if (stretch.split == Stretch::kNothing) return;
+  const int64_t first_column = (item - index * num_quads) * kQuad;
+  const auto num_columns =
+      static_cast<int>(kernels::lesser<int64_t>(reduction.columns.length - first_column, kQuad));
+  FastSums sums[kQuad];
+  uint32_t lossy_columns = 0;
+  reduction.for_each_run(
+      stretch, first_column, [&](const Offsets& start, int64_t first, int64_t count) {
+        // With groups, row numbers are read a batch ahead, so that rows need not wait for them.
+        const Offsets base = reduction.has_groups() ? start : start + reduction.step_to(first);
+        uint32_t rows[kRows];
+        const auto find_rows = [&](int done) {
+          UNROLL
+          for (int i = 0; i < kRows; ++i) {
+            const int position = min(done + i, static_cast<int>(count) - 1);
+            rows[i] = reduction.has_groups() ? __ldg(reduction.grouping.order + first + position)
+                                             : position;
           }
-        });
-    UNROLL
-    for (int c = 0; c < kQuad; ++c) {
-      if (c < num_columns && (lossy_columns >> c & 1) == 0)
-        reduction.deliver(stretch, first_column + c, sums[c]);
-    }
-    kernels::for_each_bit(lossy_columns,
-                          [&](int c) { reduction.redo_slowly(stretch, first_column + c); });
+        };
+        find_rows(0);
+        for (int done = 0; done < count; done += kRows) {
+          QuadsAcross<kRows> value_quads{{}, static_cast<int>(count) - done, num_columns};
+          QuadsAcross<kRows> weight_quads = value_quads;
+          UNROLL
+          for (int i = 0; i < kRows; ++i) {
+            value_quads.offsets[i] = reduction.run.strides.value * rows[i];
+            weight_quads.offsets[i] = reduction.run.strides.weight * rows[i];
+          }
+          AddendBatch<Mode, kRows> batch;
+          batch.fetch_from(reduction.addends, base, reduction.columns.strides, value_quads,
+                           weight_quads);
+          find_rows(done + kRows);
+          for_each_channel(reduction, batch, [&](auto channel, auto addend_at, bool are_short) {
+            UNROLL
+            for (int c = 0; c < kQuad; ++c) {
+              if (!add_all<kRows>(channel(sums[c]), are_short,
+                                  [&](int row) { return addend_at(row, c); })) {
+                lossy_columns |= 1U << c;
+              }
+            }
+          });
+        }
+      });
+  UNROLL
+  for (int c = 0; c < kQuad; ++c) {
+    if (c < num_columns && (lossy_columns >> c & 1) == 0)
+      reduction.deliver(stretch, first_column + c, sums[c]);
   }
+  kernels::for_each_bit(lossy_columns,
+                        [&](int c) { reduction.redo_slowly(stretch, first_column + c); });
 }
 
 template <class Mode>
 void launch(const Reduction& reduction, Queue queue) {
   const auto start = [&](auto kernel, int64_t items_per_stretch, int items_per_block) {
+    const int num_threads = reduction.goes_across ? kAcrossThreads : kThreads;
     const int64_t num_items = reduction.num_stretches() * items_per_stretch;
-    const int64_t num_blocks =
-        std::min<int64_t>(kernels::ceil_div(num_items, items_per_block), 1 << 20);
-    kernel<<<num_blocks, kThreads, 0, queue.stream>>>(reduction, num_items);
+    const int64_t most_items = int64_t{INT32_MAX} * items_per_block;
+    for (int64_t first = 0; first < num_items; first += most_items) {
+      const int64_t count = std::min(num_items - first, most_items);
+      kernel<<<kernels::ceil_div(count, items_per_block), num_threads, 0, queue.stream>>>(
+          reduction, first, first + count);
+    }
   };
   const int64_t num_columns = reduction.columns.length;
   if (reduction.goes_across)
-    return start(sum_across<Mode>, kernels::ceil_div(num_columns, kQuad), kThreads);
-  if (std::min(reduction.run.length, reduction.stretch_length) >= kShortestForBlock) {
+    return start(sum_across<Mode>, kernels::ceil_div(num_columns, kQuad), kAcrossThreads);
+  // A block is quicker for one stretch, and warps are cheaper for very many.
+  const bool are_many = reduction.num_stretches() * num_columns >= 64 * queue.num_multiprocessors;
+  if (std::min(reduction.run.length, reduction.stretch_length) >=
+      (are_many ? 16 : 1) * kShortestForBlock) {
     return start(sum_along<Mode, kThreads>, num_columns, 1);
   }
   start(sum_along<Mode, WarpTeam::kSize>, num_columns, kWarps);

@@ -34,7 +34,7 @@ struct Stretch {
   static constexpr int64_t kWhole = -1;
   static constexpr int64_t kNothing = -2;
 
-  Offsets line{};
+  Offsets line;
   int64_t begin = 0;
   int64_t end = 0;
   int64_t split = kNothing;  // which line of split totals it adds to
@@ -99,7 +99,8 @@ struct SplitLayout {
   // theirs.
   HOST_DEVICE OUT_OF_LINE void store(const int64_t* limbs, const Results& results, int64_t index,
                                      SlowSums& sums) const {
-    const exact::Total totals[] = {{limbs + 1, sum}, {limbs + 1 + sum.num_limbs, weight}};
+    const exact::Total totals[] = {exact::Total{limbs + 1, sum}.trimmed(),
+                                   exact::Total{limbs + 1 + sum.num_limbs, weight}.trimmed()};
     exact::ShortTotal short_sum;
     exact::ShortTotal short_weight;
     if (limbs[0] == 0 && shorten(totals[0], short_sum) && shorten(totals[1], short_weight) &&
@@ -164,8 +165,10 @@ struct Reduction {
               num_stretches_per_total > 1 ? line : Stretch::kWhole};
     }
     // The long stretches come first, so that none is left for last.
-    if (index < 2 * num_stretches_per_total)
-      return part_of_long_group(line, index / 2, index % 2 != 0);
+    if (index < 2 * num_stretches_per_total) {
+      const bool at_end = index < num_stretches_per_total;
+      return part_of_long_group(line, at_end ? index : index - num_stretches_per_total, at_end);
+    }
     const Stretch group = whole_group(line, index - 2 * num_stretches_per_total);
     return group.end - group.begin > stretch_length ? Stretch{} : group;
   }
@@ -246,29 +249,16 @@ struct Reduction {
     results.store(result_index(stretch, column), sums.sum, sums.weight);
   }
 
-  HOST_DEVICE void deliver(const Stretch& stretch, int64_t column, const FastSums& sums) const {
-    if (!try_deliver(stretch, column, sums)) deliver_slowly(stretch, column, sums);
-  }
-
-  // Returns false, having done nothing, if the result needs SlowSums.
-  [[nodiscard]] HOST_DEVICE bool try_deliver(const Stretch& stretch, int64_t column,
-                                             const FastSums& sums) const {
+  HOST_DEVICE void deliver(const Stretch& stretch, int64_t column, FastSums sums) const {
+    sums.weight.high += count_of(stretch);  // both are small whole numbers, or it adds zero
+    if (stretch.split != Stretch::kWhole) return layout.add(split_total(stretch, column), sums);
+    const int64_t index = result_index(stretch, column);
     // Usually the processor's own addition or conversion can do the one rounding.
-    if (stretch.split == Stretch::kWhole && !results.are_means && addends.num_parts == 1) {
+    if (!results.are_means && addends.num_parts == 1) {
       const auto [high, low] = sums.parts[0];
-      const int64_t index = result_index(stretch, column);
-      if (results.type == ElementType::float64) {
-        static_cast<double*>(results.data)[index] = high + low;
-        return true;
-      }
-      if (low == 0) {
-        results.store(index, high);
-        return true;
-      }
+      if (low == 0 || results.type == ElementType::float64) return results.store(index, high + low);
     }
-    return try_deliver_any(
-        stretch.split, stretch.split == Stretch::kWhole ? result_index(stretch, column) : column,
-        count_of(stretch), sums);
+    round(index, sums);
   }
 
  private:
@@ -277,28 +267,19 @@ struct Reduction {
             grouping.starts[group], grouping.starts[group + 1], Stretch::kWhole};
   }
 
-  // `place` is the result's index, or for a split stretch its column.
-  [[nodiscard]] HOST_DEVICE OUT_OF_LINE bool try_deliver_any(int64_t split, int64_t place,
-                                                             double count, FastSums sums) const {
-    sums.weight.high += count;  // both are small whole numbers, or it adds zero
-    if (split != Stretch::kWhole) {
-      layout.add(split_total({.split = split}, place), sums);
-      return true;
-    }
+  HOST_DEVICE OUT_OF_LINE void round(int64_t index, FastSums sums) const {
     const auto try_add_both = [](exact::ShortTotal& total, const Expansion& expansion) {
       return try_add(total, expansion.high) && try_add(total, expansion.low);
     };
     exact::ShortTotal sum;
     exact::ShortTotal weight;
-    return try_add_both(sum, sums.parts[0]) && try_add_both(sum, sums.parts[1]) &&
-           try_add_both(weight, sums.weight) && results.try_store(place, sum, weight);
-  }
-
-  HOST_DEVICE OUT_OF_LINE void deliver_slowly(Stretch stretch, int64_t column,
-                                              FastSums sums) const {
+    if (try_add_both(sum, sums.parts[0]) && try_add_both(sum, sums.parts[1]) &&
+        try_add_both(weight, sums.weight) && results.try_store(index, sum, weight)) {
+      return;
+    }
     SlowSums slow;
     slow.add(sums);
-    deliver(stretch, column, slow);
+    results.store(index, slow.sum, slow.weight);
   }
 };
 

@@ -51,11 +51,19 @@ struct Results {
     return true;
   }
 
-  // For a sum that one finite double holds.
+  // For a sum that one finite double holds, or that is already rounded to a float64 result.
   HOST_DEVICE void store(int64_t index, double sum) const {
-    if (type != ElementType::float32)
-      return store(index, exact::Unrounded::of(exact::Unpacked(sum)));
-    static_cast<float*>(data)[index] = static_cast<float>(sum);
+    if (type == ElementType::float64) {
+      static_cast<double*>(data)[index] = sum;
+    } else if (type == ElementType::float32) {
+      static_cast<float*>(data)[index] = static_cast<float>(sum);
+    } else if (type == ElementType::bfloat16) {
+      // Rounded here, since a call costs as much as the sum of a few rows does.
+      static_cast<BFloat16*>(data)[index] =
+          exact::round_to<BFloat16>(exact::Unrounded::of(exact::Unpacked(sum)));
+    } else {
+      store(index, exact::Unrounded::of(exact::Unpacked(sum)));
+    }
   }
 
   // Uses up `sum`.

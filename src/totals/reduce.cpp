@@ -69,8 +69,8 @@ Reduction start_plan(const kernels::Addends& addends, std::vector<Axis> kept,
 // that their split totals take less memory than they do.
 void cut_into_stretches(Reduction& plan, int64_t length, const ReductionTuning& tuning) {
   const int64_t num_totals = plan.lines.size() * plan.columns.length;
-  const int64_t shared_out = ceil_div(
-      length, ceil_div(plan.goes_across ? tuning.column_stretches : tuning.stretches, num_totals));
+  const int64_t wanted = plan.goes_across ? tuning.column_stretches : tuning.stretches;
+  const int64_t shared_out = ceil_div(length, std::max<int64_t>(wanted / num_totals, 1));
   const int64_t worth_a_split =
       plan.layout.num_limbs() * int64_t{8} / kernels::element_bytes(plan.addends.values.type);
   const int64_t shortest =

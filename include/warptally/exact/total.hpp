@@ -51,6 +51,21 @@ struct Total {
     return to_term(limbs[index], window.origin + index * kDigitBits);
   }
 
+  // Without the zeros at either end. No load waits for another, as it would in a search.
+  [[nodiscard]] WARPTALLY_HOST_DEVICE Total trimmed() const {
+    int begin = window.num_limbs;
+    int end = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 16
+#endif
+    for (int i = 0; i < window.num_limbs; ++i) {
+      begin = limbs[i] != 0 ? lesser(begin, i) : begin;
+      end = limbs[i] != 0 ? i + 1 : end;
+    }
+    return end == 0 ? Total{limbs, {0, 0}}
+                    : Total{limbs + begin, {window.origin + begin * kDigitBits, end - begin}};
+  }
+
   // Requires that the total's terms all have one sign, so that no limb can cancel another.
   [[nodiscard]] WARPTALLY_HOST_DEVICE bool has_no_terms() const {
     for (int i = 0; i < window.num_limbs; ++i) {
