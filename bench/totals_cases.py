@@ -126,7 +126,7 @@ def cpu_cases(case):
         work = partial(weighted_count, groups=groups)
         yield case(f"weighted count, float64, {groups:,} bins", work, target)
     yield case("group sum, float32, 4,096 groups", partial(group_sum, groups=4_096))
-    yield case("float64 of every magnitude, 10^7 groups", every_magnitude)
+    yield case("float64 of every magnitude, 10^7 groups", every_magnitude, length=10**7)
     yield case("10,000 values, sum", partial(total, dtype="float32"), length=10_000)
     yield case("10,000 values, count", partial(count, groups=64, invalid="raise"), length=10_000)
 

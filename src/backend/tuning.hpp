@@ -69,8 +69,8 @@ struct Tuning {
 
 // Tests and benchmarks change it to reach each strategy, while no call is running.
 inline Tuning& tuning() {
-  static Tuning current;
-  return current;
+  static auto* const current = new Tuning;  // a call may still be running when the program exits
+  return *current;
 }
 
 }  // namespace warptally::detail

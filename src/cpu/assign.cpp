@@ -51,6 +51,7 @@ void assign(const kernels::AssignStep& step, Workers& workers) {
       for (const int32_t row : changed) {
         if (tile.labels[row] == kernels::kInDoubt) {
           tile.labels[row] = (step.*settle)({}, first_row + row);
+          tiles.poll();
         }
       }
       relabel(step.shard, step.totals, first_row, changed, tile.labels.data(), sink);

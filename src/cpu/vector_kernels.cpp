@@ -21,7 +21,8 @@
 namespace warptally::cpu {
 
 std::span<const VectorKernels> supported_vector_kernels() {
-  static const std::vector<VectorKernels> supported = [] {
+  // Never destroyed, since a call may still be running when the program exits.
+  static const auto* const supported = new std::vector<VectorKernels>([] {
     std::vector<VectorKernels> found;
 #if HWY_ARCH_X86
     const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
@@ -37,8 +38,8 @@ std::span<const VectorKernels> supported_vector_kernels() {
 #endif
     found.push_back(HWY_STATIC_DISPATCH(kernel_table)());
     return found;
-  }();
-  return supported;
+  }());
+  return *supported;
 }
 
 const VectorKernels& vector_kernels() {

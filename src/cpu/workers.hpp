@@ -16,11 +16,16 @@ class Share {
   Share(std::atomic<int64_t>& next, int64_t size, int64_t chunk, detail::Interrupts* interrupts)
       : next_(next), size_(size), chunk_(chunk), interrupts_(interrupts) {}
 
+  // For an item that turns out to be long.
+  void poll() const {
+    if (interrupts_ != nullptr) interrupts_->poll();
+  }
+
   // Calls visit(item) for as many items as this thread gets to first.
   template <class Visit>
   void for_each(Visit visit) {
     for (int64_t begin = next_.fetch_add(chunk_); begin < size_; begin = next_.fetch_add(chunk_)) {
-      if (interrupts_ != nullptr) interrupts_->poll();
+      poll();
       const int64_t end = std::min(begin + chunk_, size_);
       for (int64_t item = begin; item < end; ++item) visit(item);
     }

@@ -46,7 +46,7 @@ Gpu set_up(int device) {
 // Pools belong to the device rather than to a context, so they outlive cudaDeviceReset().
 Gpu gpu_at(int device) {
   static std::mutex mutex;
-  static std::map<int, Gpu> gpus;
+  static auto& gpus = *new std::map<int, Gpu>;  // a call may outlast the program's statics
   const std::scoped_lock lock(mutex);
   const auto found = gpus.find(device);
   return found != gpus.end() ? found->second : gpus.emplace(device, set_up(device)).first->second;

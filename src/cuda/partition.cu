@@ -207,7 +207,7 @@ __global__ void __launch_bounds__(kDealThreads, kDealBlocksPerMultiprocessor)
   if (threadIdx.x == 0) block_ranks[kMostBuckets] = next_page;
 }
 
-// One block for each that dealt.
+// A few blocks for each that dealt.
 template <class Real>
 __global__ void __launch_bounds__(kMostBuckets) sort_pages(Buckets<Real> buckets) {
   using Scan = cub::BlockScan<uint32_t, kMostBuckets>;
@@ -218,9 +218,11 @@ __global__ void __launch_bounds__(kMostBuckets) sort_pages(Buckets<Real> buckets
   uint32_t start = 0;
   Scan(scan_storage).ExclusiveSum(size, start);
   if (threadIdx.x < buckets.num_buckets) starts[threadIdx.x] = start + block_ranks[threadIdx.x];
-  if (blockIdx.x == 0) buckets.bucket_starts[threadIdx.x + 1] = start + size;
+  if (blockIdx.x == 0 && blockIdx.y == 0) buckets.bucket_starts[threadIdx.x + 1] = start + size;
   __syncthreads();
-  for (uint32_t i = threadIdx.x; i < block_ranks[kMostBuckets]; i += kMostBuckets) {
+  const uint32_t num_pages = block_ranks[kMostBuckets];
+  for (uint32_t i = blockIdx.y * kMostBuckets + threadIdx.x; i < num_pages;
+       i += gridDim.y * kMostBuckets) {
     const uint32_t place = blockIdx.x * buckets.pages_per_block + i;
     const Page page = buckets.dealt_pages[place];
     buckets.sorted_pages[starts[page.bucket] + page.index] = {place, page.bucket, page.num_rows};
@@ -328,33 +330,37 @@ bool launch(KeyedRows rows, int shift, int bits, int64_t spare_bytes, detail::Ba
   const int64_t pages_per_block =
       ceil_div(tiles_per_block * places_per_tile, kPageRows) + num_buckets;
   const int64_t num_pages = num_blocks * pages_per_block;
-  const detail::Buffer<uint16_t> groups(memory, num_pages * kPageRows);
-  const detail::Buffer<Real> values(memory, Mode::kCounts ? 0 : groups.size());
-  const detail::Buffer<Page> pages(memory, 2 * num_pages);
-  const detail::Buffer<uint32_t> sizes(memory, kMostBuckets + (1 + num_blocks) * kRanksPerBlock);
-  const Buckets<Real> buckets{shift,
-                              static_cast<int>(num_buckets),
-                              static_cast<uint32_t>(pages_per_block),
-                              groups.data(),
-                              values.data(),
-                              pages.data(),
-                              pages.data() + num_pages,
-                              sizes.data(),
-                              sizes.data() + kMostBuckets,
-                              sizes.data() + kMostBuckets + kRanksPerBlock};
+  // One block of memory, since each takes longer to get than a kernel does to start.
+  const detail::Buffer<std::byte> scratch(
+      memory, num_pages * kPageBytes + 4 * (kMostBuckets + (1 + num_blocks) * kRanksPerBlock));
+  std::byte* unused = scratch.data();
+  const auto take = [&]<class T>(T*& array, int64_t size) {
+    array = reinterpret_cast<T*>(std::exchange(unused, unused + size * sizeof(T)));
+  };
+  Buckets<Real> buckets{};
+  buckets.shift = shift;
+  buckets.num_buckets = static_cast<int>(num_buckets);
+  buckets.pages_per_block = static_cast<uint32_t>(pages_per_block);
+  take(buckets.groups, num_pages * kPageRows);
+  take(buckets.values, Mode::kCounts ? 0 : num_pages * kPageRows);
+  take(buckets.dealt_pages, num_pages);
+  take(buckets.sorted_pages, num_pages);
+  take(buckets.bucket_sizes, kMostBuckets);
+  take(buckets.bucket_starts, kMostBuckets + 1);
+  take(buckets.block_ranks, num_blocks * kRanksPerBlock);
   const Staging staging = Staging::plan({step.limbs, int64_t{step.num_limbs} << bits},
                                         queue.shared_bytes_per_block / 4);
   allow_shared_bytes(deal_rows<Mode>, tile_bytes<Mode>(kMostBuckets));
-  allow_shared_bytes(total_pages<Mode>, queue.shared_bytes_per_block);
 
   for (const int64_t end = rows.first_row + rows.num_rows; rows.first_row < end;
        rows.first_row += rows.num_rows) {
     rows.num_rows = std::min(end - rows.first_row, num_blocks * rows_per_block);
     const int64_t num_dealers = ceil_div(rows.num_rows, rows_per_block);
-    memory.fill(sizes.data(), 0, kMostBuckets * sizeof(uint32_t));
+    memory.fill(buckets.bucket_sizes, 0, kMostBuckets * sizeof(uint32_t));
     deal_rows<Mode><<<num_dealers, kDealThreads, tile_bytes<Mode>(num_buckets), queue.stream>>>(
         rows, buckets, rows_per_block);
-    sort_pages<<<num_dealers, kMostBuckets, 0, queue.stream>>>(buckets);
+    sort_pages<<<dim3(num_dealers, 4), kMostBuckets, 0, queue.stream>>>(buckets);
+    allow_shared_bytes(total_pages<Mode>, queue.shared_bytes_per_block);
     total_pages<Mode>
         <<<queue.num_multiprocessors, kTotalThreads, staging.shared_bytes(), queue.stream>>>(
             buckets, staging, bits, step.num_limbs, step.reach);

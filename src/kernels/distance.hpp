@@ -37,15 +37,13 @@ HOST_DEVICE inline double surely_nearer_below(double estimate, int64_t num_colum
   return lesser(estimate, 0x1p1023) * (1 - estimate_margin(num_columns)) - 0x1p-1000;
 }
 
-template <class Point>
-HOST_DEVICE void add_distance(exact::Accumulator<2>& sum, const Point& point, const double* center,
-                              bool subtract) {
-  for (int64_t column = 0; column < point.size(); ++column) {
-    const auto x = exact::to_term(point[column]);
-    const auto c = exact::to_term(center[column]);
-    const exact::Term<4> terms[] = {x * x, -twice(x * c), c * c};
-    for (const auto& term : terms) sum.add(subtract ? -term : term);
-  }
+// Adds or subtracts (a - b)^2.
+HOST_DEVICE inline void add_square_of_gap(exact::Accumulator<2>& sum, double a, double b,
+                                          bool subtract) {
+  const auto x = exact::to_term(a);
+  const auto c = exact::to_term(b);
+  const exact::Term<4> terms[] = {x * x, -twice(x * c), c * c};
+  for (const auto& term : terms) sum.add(subtract ? -term : term);
 }
 
 // Between whole numbers, a sum of squares under 2^53 is never rounded. Pixels and counts tie
@@ -70,10 +68,13 @@ HOST_DEVICE OUT_OF_LINE int compare_distances(Point a, const double* center_a, P
   if (estimate_is_exact(a, center_a, left) && estimate_is_exact(b, center_b, right)) {
     return static_cast<int>(left > right) - static_cast<int>(left < right);
   }
-  if (center_a == center_b && compare_lexicographically(a, b) == 0) return 0;
   exact::Accumulator<2> difference;
-  add_distance(difference, a, center_a, false);
-  add_distance(difference, b, center_b, true);
+  for (int64_t column = 0; column < a.size(); ++column) {
+    // Such columns cancel. They are all of a copy's, and most of a sparse row's.
+    if (a[column] == b[column] && center_a[column] == center_b[column]) continue;
+    add_square_of_gap(difference, a[column], center_a[column], false);
+    add_square_of_gap(difference, b[column], center_b[column], true);
+  }
   return difference.sign();
 }
 
@@ -100,7 +101,9 @@ HOST_DEVICE Float rounded_distance(const MatrixRow& point, const double* center)
     if (below == above) return below;
   }
   exact::Accumulator<2> distance;
-  add_distance(distance, point, center, false);
+  for (int64_t column = 0; column < point.size(); ++column) {
+    add_square_of_gap(distance, point[column], center[column], false);
+  }
   return exact::round_to<Float>(distance.value());
 }
 

@@ -65,11 +65,12 @@ class Contest {
 
 }  // namespace
 
-std::vector<int64_t> choose_greedily(const HostRows& sample, std::span<const double> weights,
-                                     double scale, int64_t count, int num_trials, uint64_t key,
+std::vector<int64_t> choose_greedily(HostRows sample, std::span<const double> weights, double scale,
+                                     int64_t count, int num_trials, uint64_t key,
                                      cpu::Workers& workers) {
-  SampleForest forest(sample, weights, scale);
-  Contest contest(forest, workers, sample.num_columns);
+  const int64_t num_columns = sample.num_columns;
+  SampleForest forest(std::move(sample), weights, scale, workers);
+  Contest contest(forest, workers, num_columns);
   std::vector<int64_t> chosen;
   std::vector<double> shares;
   std::vector<int64_t> trials;

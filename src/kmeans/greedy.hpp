@@ -16,8 +16,8 @@ constexpr int kMaxTrials = 64;
 // is repeated. The choice depends on `key`, but not on the threads or the vector target.
 //
 // Requires positive weights under 2^60. `scale` brings typical distances near one.
-std::vector<int64_t> choose_greedily(const HostRows& sample, std::span<const double> weights,
-                                     double scale, int64_t count, int num_trials, uint64_t key,
+std::vector<int64_t> choose_greedily(HostRows sample, std::span<const double> weights, double scale,
+                                     int64_t count, int num_trials, uint64_t key,
                                      cpu::Workers& workers);
 
 }  // namespace warptally::detail

@@ -60,36 +60,38 @@ cpu::Boxes SampleForest::BoxLevel::block(int64_t index) const {
           &reaches_[first], num_columns_};
 }
 
-SampleForest::SampleForest(const HostRows& sample, std::span<const double> weights, double scale)
-    : scaled_{sample.num_columns, {}, {}},
-      rows_(ceil_div(sample.size(), kLeafRows) * kLeafRows),
-      points_(rows_.size() * sample.num_columns),
+SampleForest::SampleForest(HostRows sample, std::span<const double> weights, double scale,
+                           cpu::Workers& workers)
+    : scaled_(std::move(sample)),
+      rows_(ceil_div(scaled_.size(), kLeafRows) * kLeafRows),
       weights_(rows_.size()),
       distances_(rows_.size(), kNoCenterYet),
-      tree_masses_(ceil_div(sample.size(), kTreeRows)),
+      tree_masses_(ceil_div(scaled_.size(), kTreeRows)),
       leaf_masses_(tree_masses_.size() * kLeavesPerTree),
       running_masses_(tree_masses_.size()),
-      tree_boxes_(num_trees(), num_boxed(sample.num_columns)),
-      leaf_boxes_(num_leaves(), num_boxed(sample.num_columns)) {
-  // Weightless copies of earlier rows fill the last leaf.
-  std::vector<double>& values = scaled_.values;
-  values.reserve(points_.size());
-  for (const double value : sample.values) {
-    values.push_back(std::clamp(value * scale, -kGreatestCoordinate, kGreatestCoordinate));
-  }
-  for (size_t i = 0; values.size() < points_.size(); ++i) values.push_back(values[i]);
+      tree_boxes_(num_trees(), num_boxed(scaled_.num_columns)),
+      leaf_boxes_(num_leaves(), num_boxed(scaled_.num_columns)) {
+  const int64_t num_columns = scaled_.num_columns;
+  workers.for_each(scaled_.size(), num_columns, [&](int64_t row) {
+    for (double& value : std::span(scaled_.values).subspan(row * num_columns, num_columns)) {
+      value = std::clamp(value * scale, -kGreatestCoordinate, kGreatestCoordinate);
+    }
+  });
   std::iota(rows_.begin(), rows_.end(), 0);
-  if (num_boxed(sample.num_columns) > 0) sort_by_position(rows_);
+  points_.reserve(rows_.size() * num_columns);
+  if (num_boxed(num_columns) > 0) sort_by_position(rows_);
 
   for (int64_t index = 0; index < num_leaves(); ++index) {
+    workers.poll();
+    points_.resize((index + 1) * kLeafRows * num_columns);
     cpu::LeafSummary summary{0, kNoCenterYet};
     for (int64_t i = 0; i < kLeafRows; ++i) {
       const int64_t place = index * kLeafRows + i;
       const int64_t row = rows_[place];
       weights_[place] = row < std::ssize(weights) ? weights[row] : 0;
       summary.mass += weights_[place] * kNoCenterYet;
-      for (int64_t column = 0; column < sample.num_columns; ++column) {
-        points_[(index * sample.num_columns + column) * kLeafRows + i] = point(row)[column];
+      for (int64_t column = 0; column < num_columns; ++column) {
+        points_[(index * num_columns + column) * kLeafRows + i] = point(row)[column];
       }
       leaf_boxes_.include(index, point(row));
       tree_boxes_.include(index / kLeavesPerTree, point(row));

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cpu/vector_kernels.hpp"
+#include "cpu/workers.hpp"
 #include "kmeans/dataset.hpp"
 
 namespace warptally::detail {
@@ -15,7 +16,8 @@ namespace warptally::detail {
 class SampleForest {
  public:
   // Requires positive weights under 2^60. `scale` brings typical distances near one.
-  SampleForest(const HostRows& sample, std::span<const double> weights, double scale);
+  SampleForest(HostRows sample, std::span<const double> weights, double scale,
+               cpu::Workers& workers);
 
   [[nodiscard]] int64_t num_trees() const { return std::ssize(tree_masses_); }
 
@@ -48,7 +50,10 @@ class SampleForest {
     std::vector<double> reaches_;
   };
 
-  [[nodiscard]] const double* point(int64_t row) const { return scaled_[row].values; }
+  // Weightless copies of the last row fill the last leaf.
+  [[nodiscard]] const double* point(int64_t row) const {
+    return scaled_[std::min(row, last_row_)].values;
+  }
   [[nodiscard]] int64_t num_leaves() const { return std::ssize(rows_) / cpu::kLeafRows; }
   cpu::Leaf leaf(int64_t index);
   void sort_by_position(std::span<int64_t> rows) const;
@@ -57,6 +62,7 @@ class SampleForest {
 
   const cpu::VectorKernels& vectors_ = cpu::vector_kernels();
   HostRows scaled_;
+  int64_t last_row_ = scaled_.size() - 1;
   // These four are in the order of the leaves.
   std::vector<int64_t> rows_;
   std::vector<double> points_;

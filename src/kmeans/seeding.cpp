@@ -36,7 +36,7 @@ struct Winners {
 };
 
 struct Sample {
-  HostRows points;
+  std::vector<int64_t> rows;
   std::vector<double> weights;  // scaled up to stand for the rows that are left out
   bool has_every_row;           // that has weight
 };
@@ -79,15 +79,15 @@ Winners draw_by_weight(const Dataset& data, uint64_t key, int64_t wanted) {
   return hold_lottery(data, {{}, key, weight_scale_of(data), nullptr, 1}, wanted);
 }
 
-HostRows gather(const Dataset& data, std::span<const Entry> entries) {
+std::vector<int64_t> rows_of(std::span<const Entry> entries) {
   std::vector<int64_t> rows(entries.size());
   std::ranges::transform(entries, rows.begin(), &Entry::row);
-  return data.gather(rows);
+  return rows;
 }
 
-Sample sample_of(const Dataset& data, const Winners& winners) {
+Sample sample_of(const Winners& winners) {
   const auto [first, second] = winners.thresholds;
-  Sample sample{gather(data, winners.entries), {}, first == kernels::lowest_ticket_in(0)};
+  Sample sample{rows_of(winners.entries), {}, first == kernels::lowest_ticket_in(0)};
   for (const Entry& entry : winners.entries) {
     const double chance = std::max(entry.masses[0] / first, entry.masses[1] / second);
     sample.weights.push_back(entry.weight / std::min(chance, 1.0));
@@ -116,7 +116,7 @@ Sample sample_by_importance(const Labeller& labeller, std::span<const double> ro
   const auto factors = Buffer<double>::copy_of(data.backend(), host_factors);
   const kernels::Lottery lottery{
       {{}, centers.view()}, key, weight_scale, factors.data(), distance_scale};
-  return sample_of(data, hold_lottery(data, lottery, sample_size_for(labeller.num_centers())));
+  return sample_of(hold_lottery(data, lottery, sample_size_for(labeller.num_centers())));
 }
 
 // Greedy k-means++ on all the rows if they are few, and otherwise on a sample that stands for them.
@@ -125,18 +125,18 @@ std::vector<double> seed_greedily(const Labeller& labeller, uint64_t seed, cpu::
   const int64_t count = labeller.num_centers();
   const int64_t sample_size = sample_size_for(count);
   const bool has_few_rows = data.num_rows() <= 3 * sample_size;
-  Sample sample = sample_of(
-      data, draw_by_weight(data, key_for(seed, 0), has_few_rows ? INT64_MAX : sample_size / 2));
-  const HostRows& points = sample.points;
-  const double scale = outline_of(points, false).scale;
+  Sample sample =
+      sample_of(draw_by_weight(data, key_for(seed, 0), has_few_rows ? INT64_MAX : sample_size / 2));
+  std::vector<int64_t> few(std::min<int64_t>(std::ssize(sample.rows), 64));
+  for (int64_t i = 0; i < std::ssize(few); ++i)
+    few[i] = sample.rows[start_of_run(i, std::ssize(sample.rows), std::ssize(few))];
+  const double scale = outline_of(data.gather(few), false).scale;
 
   const auto choose = [&](int num_trials, uint64_t key) {
-    std::vector<double> centers;
-    for (const int64_t row :
-         choose_greedily(points, sample.weights, scale, count, num_trials, key, workers)) {
-      centers.insert(centers.end(), points[row].values, points[row].values + points.num_columns);
-    }
-    return centers;
+    std::vector<int64_t> chosen = choose_greedily(data.gather(sample.rows), sample.weights, scale,
+                                                  count, num_trials, key, workers);
+    for (int64_t& row : chosen) row = sample.rows[row];
+    return data.gather(chosen).values;
   };
   if (!sample.has_every_row) {
     sample = sample_by_importance(labeller, choose(1, key_for(seed, 1)), scale, key_for(seed, 2));
@@ -148,7 +148,7 @@ std::vector<double> seed_at_random(const Dataset& data, int64_t count, uint64_t 
   std::vector<Entry> entries = draw_by_weight(data, key_for(seed, 0), count).entries;
   std::ranges::stable_sort(entries, std::greater{}, [](const Entry& e) { return e.ticket(0); });
   entries.resize(count, Entry{entries.front()});
-  return gather(data, entries).values;
+  return data.gather(rows_of(entries)).values;
 }
 
 // Turns each of the rising ranks r into the row of the r-th row with weight.

@@ -71,14 +71,14 @@ class GroupTotals {
                          : num_groups + 1 + kernels::ceil_div(sizeof(kernels::Reach), 8)));
     step_.limbs = cleared_.data();
     if (step_.counts_rows()) return;
-    links_ = Buffer<uint32_t>(backend_, num_links_);
-    wide_totals_ = Buffer<int64_t>(backend_, num_wide_ * wide_limbs());
+    const int64_t num_wide_limbs = num_wide_ * wide_limbs();
+    uncleared_ = Buffer<int64_t>(backend_, num_wide_limbs + kernels::ceil_div(num_links_, 2));
     Outliers& outliers = step_.outliers;
     outliers.states = reinterpret_cast<uint64_t*>(step_.limbs + num_limbs);
     outliers.num_wide_totals = step_.limbs + num_limbs + num_groups;
     step_.reach = reinterpret_cast<kernels::Reach*>(outliers.num_wide_totals + 1);
-    outliers.links = links_.data();
-    outliers.wide_totals = wide_totals_.data();
+    outliers.wide_totals = uncleared_.data();
+    outliers.links = reinterpret_cast<uint32_t*>(uncleared_.data() + num_wide_limbs);
   }
 
   // Starts from zero, with values that begin at `first_value`.
@@ -103,9 +103,8 @@ class GroupTotals {
   KeyedStep step_;
   int64_t num_links_ = 0;
   int64_t num_wide_ = 0;
-  Buffer<int64_t> cleared_;  // the limbs, the outliers' states and count, and the reach
-  Buffer<uint32_t> links_;
-  Buffer<int64_t> wide_totals_;
+  Buffer<int64_t> cleared_;    // the limbs, the outliers' states and count, and the reach
+  Buffer<int64_t> uncleared_;  // the wide totals and the links
 };
 
 int64_t row_size_of(const KeyedRows& rows) {

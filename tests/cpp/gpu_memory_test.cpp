@@ -45,13 +45,48 @@ TEST_F(GpuMemory, IsUsedInPlaceOnTheCallersStream) {
   EXPECT_EQ(cudaStreamDestroy(stream), cudaSuccess);
 }
 
+TEST_F(GpuMemory, ACapturedGroupSumReplaysOnNewData) {
+  constexpr size_t kGroups = 3'000;
+  const size_t size = points_.size();
+  std::vector<int32_t> host_keys(size);
+  for (size_t i = 0; i < size; ++i) host_keys[i] = static_cast<int32_t>(i * i % kGroups);
+  const auto keys = allocate<int32_t>(size);
+  const auto values = allocate<float>(size);
+  const auto sums = allocate<float>(kGroups);
+  cudaMemcpy(keys.get(), host_keys.data(), size * sizeof(int32_t), cudaMemcpyDefault);
+
+  cudaStream_t stream = nullptr;
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t replay = nullptr;
+  ASSERT_EQ(cudaStreamCreate(&stream), cudaSuccess);
+  ASSERT_EQ(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaSuccess);
+  group_sum(on_gpu(values.get(), size), on_gpu(keys.get(), size), on_gpu(sums.get(), kGroups),
+            {.invalid = Invalid::drop, .stream = stream});
+  ASSERT_EQ(cudaStreamEndCapture(stream, &graph), cudaSuccess);
+  ASSERT_EQ(cudaGraphInstantiate(&replay, graph), cudaSuccess);
+  for (const float scale : {1e-30F, 1e35F}) {
+    for (float& value : points_) value *= scale;
+    std::vector<float> found(kGroups);
+    cudaMemcpy(values.get(), points_.data(), size * sizeof(float), cudaMemcpyDefault);
+    ASSERT_EQ(cudaGraphLaunch(replay, stream), cudaSuccess);
+    cudaMemcpy(found.data(), sums.get(), kGroups * sizeof(float), cudaMemcpyDefault);
+    EXPECT_TRUE(found == group_sum<float>(points_, host_keys, {.length = kGroups}));
+  }
+  cudaGraphExecDestroy(replay);
+  cudaGraphDestroy(graph);
+  EXPECT_EQ(cudaStreamDestroy(stream), cudaSuccess);
+}
+
 TEST_F(GpuMemory, HostMemoryIsNotMistakenForIt) {
   EXPECT_THROW(kmeans(on_gpu(points_.data(), points_.size()), 2), std::invalid_argument);
 }
 
 TEST_F(GpuMemory, CallsWorkAfterAReset) {
   const KMeansFit before = kmeans(points_, 3, {.device = device()});
+  const std::vector<int> keys{0, 5};
+  EXPECT_THROW(bincount(keys, {.length = 2, .device = device()}), std::invalid_argument);
   ASSERT_EQ(cudaDeviceReset(), cudaSuccess);
+  EXPECT_THROW(bincount(keys, {.length = 2, .device = device()}), std::invalid_argument);
   expect_same(kmeans(points_, 3, {.device = device()}), before);
 }
 

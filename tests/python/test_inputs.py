@@ -35,6 +35,14 @@ def test_other_containers(device, rng, tmp_path):
         wt.kmeans(table, 4, device=device)
 
 
+def test_a_column_that_is_not_numbers_is_named():
+    table = pytest.importorskip("pandas").DataFrame(
+        {"a": [1.5, 2], "day": np.array([1, 2], "M8[s]")}
+    )
+    with pytest.raises(TypeError, match="in column 'day'"):
+        wt.kmeans(table, 1)
+
+
 def test_bfloat16_is_read_exactly(device, rng):
     x = rng.standard_normal((300, 2)).astype(pytest.importorskip("ml_dtypes").bfloat16)
     assert_same_fit(wt.kmeans(x, 4, device=device), wt.kmeans(x.astype(np.float32), 4))
@@ -73,6 +81,10 @@ X = np.arange(8.0).reshape(4, 2)
         ({"x": np.array([1, 2**63 - 1])}, ValueError, "got 9223372036854775807 in row 1"),
         ({"x": np.array([2**64 - 1, 1], "u8")}, ValueError, "got 18446744073709551615 in row 0"),
         ({"x": [0.5, 2**53 + 1]}, ValueError, "can hold, got 9007199254740993 in row 1"),
+        ({"x": [1, 2**70 + 1]}, ValueError, "got 1180591620717411303425 in row 1"),
+        ({"x": [np.ma.array([1.0]), np.ma.array([2.0])]}, TypeError, "masked"),
+        ({"x": np.broadcast_to(np.float32(1), 2**36)}, ValueError, r"at most 2\^35 rows"),
+        ({"init": None}, TypeError, "init must be an array of .*got NoneType"),
         ({"x": [[1, 2], [3]]}, ValueError, "x must have rows of one length"),
         ({"x": np.ones((4, 2, 2))}, ValueError, r"got shape \(4, 2, 2\)"),
         ({"x": np.ones((4, 0))}, ValueError, "at least one column"),
@@ -123,6 +135,7 @@ def test_a_missing_gpu_says_why():
         wt.kmeans(X, 2, device="cuda:99")
 
 
-def test_docstring_examples():
-    result = doctest.testmod(wt._kmeans)
+@pytest.mark.parametrize("module", [wt._kmeans, wt._sums, wt._groups])
+def test_docstring_examples(module):
+    result = doctest.testmod(module)
     assert (result.attempted > 0, result.failed) == (True, 0)

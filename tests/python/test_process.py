@@ -75,6 +75,20 @@ else:
 """) == ["True", "3", "0"]
 
 
+def test_python_can_exit_while_a_daemon_thread_is_in_a_call():
+    assert run_script("""
+import threading, time, numpy as np, warptally as wt
+x = np.random.default_rng(0).uniform(size=(100_000, 8))
+def repeat(call):
+    while True:
+        call()
+for call in (lambda: wt.kmeans(x, 200, n_init=999, threads=1), lambda: wt.sum(x, threads=1)):
+    threading.Thread(target=repeat, args=[call], daemon=True).start()
+time.sleep(0.3)
+print("done")
+""") == ["done"]
+
+
 def test_importing_and_host_data_leave_cuda_and_array_libraries_alone():
     assert run_script("""
 import sys, warptally as wt
