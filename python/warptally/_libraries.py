@@ -41,7 +41,7 @@ class Library:
         return values
 
     def own_capsule(self, array: Any) -> object:
-        """The same as `capsule`, for an array of this library and device, so already on its stream."""
+        """`capsule` for an array of this library and device, which is already on its stream."""
         return array.__dlpack__()
 
     def capsule(self, array: Any) -> object:
