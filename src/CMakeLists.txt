@@ -40,8 +40,8 @@ target_compile_options(warptally_objects PUBLIC
 if(WARPTALLY_CUDA)
   target_sources(warptally_objects PRIVATE
     cuda/assign.cu cuda/backend.cpp cuda/keyed.cu cuda/mapped_page.cpp
-    cuda/partition.cu cuda/reduce.cu cuda/runtime.cpp
-    cuda/sort.cu cuda/tasks.cu)
+    cuda/partition.cu cuda/runtime.cpp cuda/sort.cu cuda/sum_across.cu cuda/sum_along.cu
+    cuda/tasks.cu)
   target_link_libraries(warptally_objects PUBLIC CUDA::cudart_static)
   set_source_files_properties(cuda/runtime.cpp PROPERTIES
     COMPILE_DEFINITIONS WARPTALLY_OLDEST_GPU=${oldest_gpu})

@@ -132,7 +132,7 @@ class CudaBackend final : public detail::Backend {
 
   void reduce(const kernels::Reduction& reduction) override {
     const CurrentDevice current(index_);
-    launch_reduction(reduction, queue_);
+    (reduction.goes_across ? launch_sums_across : launch_sums_along)(reduction, queue_);
   }
 
   void sort_rows(const kernels::Keys& keys, uint32_t* order, uint32_t* starts) override {

@@ -155,8 +155,8 @@ class AddendBatch {
  private:
   using Word = Mode::Word;
 
-  Word values_[kQuads][kQuad];
-  Word weights_[kQuads][kQuad];
+  Word values_[kQuads][kQuad] = {};
+  Word weights_[kQuads][kQuad] = {};
 };
 
 }  // namespace warptally::cuda

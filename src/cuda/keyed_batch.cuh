@@ -34,6 +34,7 @@ class KeyedBatch {
   // Fetches this thread's share of the rows from `first` on, stopping at `end`.
   __device__ KeyedBatch(const KeyedRows& rows, uint32_t first, uint32_t end)
       : step_(rows.step),
+        is_repeat_(rows.is_repeat),
         quads_{rows.first_row + first + kQuad * threadIdx.x,
                static_cast<int>(end - first - kQuad * threadIdx.x)} {
     fetch<true>(step_.keys.operand, 0, step_.keys.stride, quads_, keys_);
@@ -71,6 +72,7 @@ class KeyedBatch {
         slow_rows |= 1U << i;
       if (!exists || !is_taken) group = kNoGroup;
     }
+    if (is_repeat_) return;
     kernels::for_each_bit(
         slow_rows, [&](int i) { step_.add_slowly(quads_.offset(i / kQuad, 1) + i % kQuad, part); });
   }
@@ -86,8 +88,9 @@ class KeyedBatch {
   }
 
   const kernels::KeyedStep& step_;
+  const bool& is_repeat_;
   QuadsAlong<kSpacing> quads_;
-  uint32_t keys_[kQuads][kQuad];
+  uint32_t keys_[kQuads][kQuad] = {};
   AddendBatch<Mode, kQuads> addends_;
 };
 

@@ -9,7 +9,8 @@ namespace warptally::cuda {
 void launch_task(const kernels::Task& task, Queue queue);
 void launch_assign(const kernels::AssignStep& step, Queue queue);
 
-void launch_reduction(const kernels::Reduction& reduction, Queue queue);
+void launch_sums_along(const kernels::Reduction& reduction, Queue queue);
+void launch_sums_across(const kernels::Reduction& reduction, Queue queue);
 void launch_sort(const kernels::Keys& keys, uint32_t* order, uint32_t* starts,
                  detail::Backend& memory, Queue queue);
 
@@ -18,6 +19,8 @@ struct KeyedRows {
   kernels::KeyedStep step;
   int64_t first_row;
   uint32_t num_rows;
+  // An earlier pass over these rows has dealt with their outliers and bad keys.
+  bool is_repeat = false;
 };
 
 void choose_window(kernels::KeyedStep& step, int most_limbs, Queue queue);

@@ -3,7 +3,8 @@
 // The first deals rows into buckets by their group's high bits, in any order, since exact totals
 // need no stable sort. Each block fills pages of its own, so nothing has to be counted beforehand.
 // The second totals one bucket at a time in shared memory. Blocks share out pages rather than
-// buckets, so one that holds most of the rows is no burden.
+// buckets, so one that holds most of the rows is no burden. With more groups than the buckets
+// cover, both passes are repeated for each range of them.
 
 #include <cub/block/block_scan.cuh>
 
@@ -17,6 +18,8 @@ namespace {
 using kernels::ceil_div;
 
 constexpr int kMostBuckets = 256;
+// Reading the rows more often than this is slower than adding each to global memory.
+constexpr int kMostRanges = 8;
 constexpr int kPageRows = 512;
 // A tile's rows for one bucket are padded to a multiple of this, so that every store fills whole
 // sectors: error correction makes GPU memory read back whatever is written in part.
@@ -28,14 +31,15 @@ constexpr int kDealBlocksPerMultiprocessor = 2;
 constexpr int kTotalThreads = 1024;
 
 struct alignas(8) Page {
-  uint32_t
-      index;  // as dealt, its rank among its block's pages of the bucket; once sorted, its place
+  // As dealt, its rank among its block's pages of the bucket. Once sorted, its place.
+  uint32_t index;
   uint16_t bucket;
   uint16_t num_rows;
 };
 
 template <class Real>
 struct Buckets {
+  uint32_t first_group;
   int shift;  // a bucket has 2^shift groups
   int num_buckets;
   uint32_t pages_per_block;
@@ -148,7 +152,7 @@ __global__ void __launch_bounds__(kDealThreads, kDealBlocksPerMultiprocessor)
       UNROLL
       for (int i = 0; i < kRowsPerThread; ++i) {
         uint32_t& group = batch.groups[i / kQuad][i % kQuad];
-        group = min(group, buckets.num_buckets << buckets.shift);
+        group = min(group - buckets.first_group, buckets.num_buckets << buckets.shift);
         ranks[i] = atomicAdd(counts + counter_of(group), 1);
       }
       __syncthreads();  // also for the last tile's reads of the arrays below
@@ -286,7 +290,8 @@ __global__ void __launch_bounds__(kTotalThreads, 1)
     const uint32_t bucket_end = min(buckets.bucket_starts[bucket + 1], end);
     for (uint32_t first_group = 0; first_group < 1U << buckets.shift; first_group += 1U << bits) {
       Staging window = staging;
-      window.limbs += ((int64_t{bucket} << buckets.shift) + first_group) * num_limbs;
+      window.limbs +=
+          (buckets.first_group + (int64_t{bucket} << buckets.shift) + first_group) * num_limbs;
       const StagedTotals totals(window, num_limbs);
       totals.clear();
       uint32_t i = begin + threadIdx.x / WarpTeam::kSize;
@@ -303,8 +308,8 @@ __global__ void __launch_bounds__(kTotalThreads, 1)
 }
 
 template <class Mode>
-bool launch(KeyedRows rows, int shift, int bits, int64_t spare_bytes, detail::Backend& memory,
-            Queue queue) {
+bool launch(KeyedRows rows, int64_t num_buckets, int shift, int bits, int64_t spare_bytes,
+            detail::Backend& memory, Queue queue) {
   using Real = Mode::Real;
   const kernels::KeyedStep& step = rows.step;
   constexpr int64_t kTileRows = Batch<Mode>::kRows;
@@ -312,13 +317,13 @@ bool launch(KeyedRows rows, int shift, int bits, int64_t spare_bytes, detail::Ba
       kPageRows * (2 + (Mode::kCounts ? 0 : sizeof(Real))) + 2 * sizeof(Page);
   if (tile_bytes<Mode>(kMostBuckets) + (13 << 10) > queue.shared_bytes_per_block)
     return false;  // with the kernel's own arrays
-  const int64_t num_buckets = ceil_div(step.keys.num_groups, int64_t{1} << shift);
+
   const int64_t num_parts = step.addends.num_parts;
   // Each block leaves a page of each bucket partly empty, so it should fill at least as many.
   const int64_t num_blocks =
       std::clamp<int64_t>(rows.num_rows / (num_buckets * kPageRows), 1,
                           kDealBlocksPerMultiprocessor * queue.num_multiprocessors);
-  // With too little room, the rows go in several rounds.
+  // With too little room, the rows go a share at a time.
   const int64_t places_per_tile = num_parts * tile_places<Mode>(num_buckets);
   const int64_t affordable_tiles =
       (spare_bytes / kPageBytes / num_blocks - num_buckets - 1) * kPageRows / places_per_tile;
@@ -351,19 +356,23 @@ bool launch(KeyedRows rows, int shift, int bits, int64_t spare_bytes, detail::Ba
   const Staging staging = Staging::plan({step.limbs, int64_t{step.num_limbs} << bits},
                                         queue.shared_bytes_per_block / 4);
   allow_shared_bytes(deal_rows<Mode>, tile_bytes<Mode>(kMostBuckets));
+  allow_shared_bytes(total_pages<Mode>, queue.shared_bytes_per_block);
 
   for (const int64_t end = rows.first_row + rows.num_rows; rows.first_row < end;
        rows.first_row += rows.num_rows) {
     rows.num_rows = std::min(end - rows.first_row, num_blocks * rows_per_block);
     const int64_t num_dealers = ceil_div(rows.num_rows, rows_per_block);
-    memory.fill(buckets.bucket_sizes, 0, kMostBuckets * sizeof(uint32_t));
-    deal_rows<Mode><<<num_dealers, kDealThreads, tile_bytes<Mode>(num_buckets), queue.stream>>>(
-        rows, buckets, rows_per_block);
-    sort_pages<<<dim3(num_dealers, 4), kMostBuckets, 0, queue.stream>>>(buckets);
-    allow_shared_bytes(total_pages<Mode>, queue.shared_bytes_per_block);
-    total_pages<Mode>
-        <<<queue.num_multiprocessors, kTotalThreads, staging.shared_bytes(), queue.stream>>>(
-            buckets, staging, bits, step.num_limbs, step.reach);
+    for (buckets.first_group = 0; buckets.first_group < step.keys.num_groups;
+         buckets.first_group += num_buckets << shift) {
+      rows.is_repeat = buckets.first_group > 0;
+      memory.fill(buckets.bucket_sizes, 0, kMostBuckets * sizeof(uint32_t));
+      deal_rows<Mode><<<num_dealers, kDealThreads, tile_bytes<Mode>(num_buckets), queue.stream>>>(
+          rows, buckets, rows_per_block);
+      sort_pages<<<dim3(num_dealers, 4), kMostBuckets, 0, queue.stream>>>(buckets);
+      total_pages<Mode>
+          <<<queue.num_multiprocessors, kTotalThreads, staging.shared_bytes(), queue.stream>>>(
+              buckets, staging, bits, step.num_limbs, step.reach);
+    }
     check(cudaGetLastError(), "starting a kernel");
   }
   return true;
@@ -383,14 +392,19 @@ bool launch_partitioned(const KeyedRows& rows, int64_t spare_bytes, detail::Back
   const int bits =
       std::min({exact::bit_width(queue.shared_bytes_per_block / 4 / rows.step.num_limbs) - 1,
                 is_forced ? std::max(group_bits - 5, group_bits / 2) : group_bits, most_shift});
+  // Forcing takes few buckets, so that small inputs reach wide buckets and several ranges.
+  const int64_t most_buckets = is_forced ? 16 : kMostBuckets;
   int shift = bits;
-  while (num_groups > int64_t{is_forced ? 16 : kMostBuckets} << shift && shift < most_shift)
+  while (num_groups > most_buckets << shift &&
+         shift < std::min(most_shift, is_forced ? bits + 1 : 16))
     ++shift;
-  if (num_groups > int64_t{kMostBuckets} << shift) return false;
+  const int64_t num_ranges = ceil_div(num_groups, most_buckets << shift);
+  if (num_ranges > kMostRanges) return false;
+  const int64_t num_buckets = ceil_div(num_groups, num_ranges << shift);
   if (!is_forced && rows.num_rows < std::max(kLeastRows, kLeastRowsPerGroup * num_groups))
     return false;
   return with_keyed_mode(rows.step, [&]<class Mode>(Mode) {
-    return launch<Mode>(rows, shift, bits, spare_bytes, memory, queue);
+    return launch<Mode>(rows, num_buckets, shift, bits, spare_bytes, memory, queue);
   });
 }
 

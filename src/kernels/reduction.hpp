@@ -292,11 +292,11 @@ struct FinishSplitTotals {
   HOST_DEVICE void operator()(int64_t item) const {
     const int64_t split = item / reduction.columns.length;
     const int64_t column = item % reduction.columns.length;
-    const int64_t line = split / reduction.num_splits_per_line();
-    const Stretch stretch =
-        reduction.has_groups()
-            ? reduction.part_of_long_group(line, split % reduction.num_splits_per_line(), true)
-            : reduction.stretch(line * reduction.num_stretches_per_line());
+    const int64_t splits_per_line = greater<int64_t>(reduction.num_splits_per_line(), 1);
+    const int64_t line = split / splits_per_line;
+    const Stretch stretch = reduction.has_groups()
+                                ? reduction.part_of_long_group(line, split % splits_per_line, true)
+                                : reduction.stretch(line * reduction.num_stretches_per_line());
     if (stretch.split != split) return;
     SlowSums scratch;
     reduction.layout.store(reduction.split_total(stretch, column), reduction.results,

@@ -1,70 +1,17 @@
-// Sums in registers, along runs or across columns. See kernels/reduction.hpp.
+// Sums in registers, where a warp or a block reads along a run.
 
-#include "cuda/batch.cuh"
-#include "cuda/launch.hpp"
+#include "cuda/register_sums.cuh"
 #include "cuda/warp_team.cuh"
 
 namespace warptally::cuda {
 namespace {
 
-using kernels::Expansion;
-using kernels::FastSums;
-using kernels::Offsets;
-using kernels::Reduction;
 using kernels::SlowSums;
-using kernels::Stretch;
 
 constexpr int kThreads = 256;
-// Groups differ in length, and a block holds its place until its longest is done.
-constexpr int kAcrossThreads = 64;
 constexpr int kWarps = kThreads / WarpTeam::kSize;
 // Stretches shorter than this take a warp rather than a block.
 constexpr int64_t kShortestForBlock = 2048;
-
-template <int kCount, class Get>
-__device__ bool add_all(Expansion& sum, bool are_short, Get value_at) {
-  if (double subtotal = 0; are_short && kernels::sum_in_one_double<kCount>(value_at, subtotal)) {
-    return sum.add(subtotal);
-  }
-  bool is_exact = true;
-  UNROLL
-  for (int i = 0; i < kCount; ++i) is_exact &= sum.add(value_at(i));
-  return is_exact;
-}
-
-// Calls add(channel, addend_at(quad, i), are_short) for each part and for the weights. A channel
-// picks an expansion out of a FastSums.
-template <class Mode, int kQuads, class Add>
-__device__ void for_each_channel(const Reduction& reduction, const AddendBatch<Mode, kQuads>& batch,
-                                 Add add) {
-  const kernels::Addends& addends = reduction.addends;
-  typename Mode::Real values[kQuads][kQuad];
-  typename Mode::Real weights[kQuads][kQuad];
-  batch.get_part(addends, 0, values, weights);
-  if (Mode::kMayHaveWeights && addends.skips_nan) {
-    UNROLL
-    for (int i = 0; i < kQuads * kQuad; ++i) {
-      auto& value = values[i / kQuad][i % kQuad];
-      weights[i / kQuad][i % kQuad] = isnan(value) ? -1 : 0;
-      value = isnan(value) ? 0 : value;
-    }
-  }
-  const auto value_at = [&](int quad, int i) -> double {
-    const double value = values[quad][i];
-    return std::is_same_v<Mode, NarrowMode> && addends.is_weighted ? value * weights[quad][i]
-                                                                   : value;
-  };
-  add([](FastSums& sums) -> Expansion& { return sums.parts[0]; }, value_at,
-      std::is_same_v<Mode, FloatsMode> || addends.are_short());
-  if (Mode::kMayHaveWeights && (reduction.sums_weights() || addends.skips_nan)) {
-    add([](FastSums& sums) -> Expansion& { return sums.weight; },
-        [&](int quad, int i) -> double { return weights[quad][i]; }, Mode::kMostParts == 1);
-  }
-  if (Mode::kMostParts == 2 && addends.num_parts == 2) {
-    batch.get_part(addends, 1, values, weights);
-    add([](FastSums& sums) -> Expansion& { return sums.parts[1]; }, value_at, !addends.is_weighted);
-  }
-}
 
 // Leaves the sums of `num_lanes` lanes in the first. Returns false to a lane that lost anything.
 __device__ bool merge_lanes(Expansion& sum, int num_lanes) {
@@ -217,7 +164,7 @@ __device__ OUT_OF_LINE void finish_slowly(const Reduction& reduction, int64_t in
     return reduction.layout.add(reduction.split_total(stretch, column), slow);
 
   __shared__ int64_t all_limbs[kThreads / kTeamSize][kernels::SplitLayout::kMostLimbs];
-  int64_t* const limbs = all_limbs[threadIdx.x / kTeamSize];
+  int64_t* const limbs = all_limbs[threadIdx.x / kTeamSize % std::size(all_limbs)];
   for (int i = Team::rank(); i < reduction.layout.num_limbs(); i += kTeamSize) limbs[i] = 0;
   Team::sync();
   reduction.layout.add(limbs, slow);
@@ -249,113 +196,18 @@ __global__ void __launch_bounds__(kThreads, kBlocksAlong<Mode>)
   if (Team::rank() == 0) reduction.deliver(stretch, column, merged);
 }
 
-// One quad of columns in each of several rows.
-template <int kRows>
-struct QuadsAcross {
-  int64_t offsets[kRows];
-  int num_rows;
-  int num_columns;
-
-  __device__ int64_t offset(int row, int64_t /*stride*/) const { return offsets[row]; }
-  __device__ bool are_whole(int /*num_quads*/) const { return num_columns == kQuad; }
-  __device__ int count(int row) const { return row < num_rows ? num_columns : 0; }
-};
-
-template <class Mode>
-__global__ void __launch_bounds__(kAcrossThreads, 8)
-    sum_across(const __grid_constant__ Reduction reduction, int64_t first_item, int64_t end_item) {
-  constexpr int kRows = 32 / sizeof(typename Mode::Word) / (Mode::kMayHaveWeights ? 2 : 1);
-  const int64_t item = first_item + int64_t{blockIdx.x} * kAcrossThreads + threadIdx.x;
-  if (item >= end_item) return;
-  const int64_t num_quads = kernels::ceil_div(reduction.columns.length, kQuad);
-  const int64_t index = item / num_quads;
-  const Stretch stretch = reduction.stretch(index);
-  if (stretch.split == Stretch::kNothing) return;
-  const int64_t first_column = (item - index * num_quads) * kQuad;
-  const auto num_columns =
-      static_cast<int>(kernels::lesser<int64_t>(reduction.columns.length - first_column, kQuad));
-  FastSums sums[kQuad];
-  uint32_t lossy_columns = 0;
-  reduction.for_each_run(
-      stretch, first_column, [&](const Offsets& start, int64_t first, int64_t count) {
-        // With groups, row numbers are read a batch ahead, so that rows need not wait for them.
-        const Offsets base = reduction.has_groups() ? start : start + reduction.step_to(first);
-        uint32_t rows[kRows];
-        const auto find_rows = [&](int done) {
-          UNROLL
-          for (int i = 0; i < kRows; ++i) {
-            const int position = min(done + i, static_cast<int>(count) - 1);
-            rows[i] = reduction.has_groups() ? __ldg(reduction.grouping.order + first + position)
-                                             : position;
-          }
-        };
-        find_rows(0);
-        for (int done = 0; done < count; done += kRows) {
-          QuadsAcross<kRows> value_quads{{}, static_cast<int>(count) - done, num_columns};
-          QuadsAcross<kRows> weight_quads = value_quads;
-          UNROLL
-          for (int i = 0; i < kRows; ++i) {
-            value_quads.offsets[i] = reduction.run.strides.value * rows[i];
-            weight_quads.offsets[i] = reduction.run.strides.weight * rows[i];
-          }
-          AddendBatch<Mode, kRows> batch;
-          batch.fetch_from(reduction.addends, base, reduction.columns.strides, value_quads,
-                           weight_quads);
-          find_rows(done + kRows);
-          for_each_channel(reduction, batch, [&](auto channel, auto addend_at, bool are_short) {
-            UNROLL
-            for (int c = 0; c < kQuad; ++c) {
-              if (!add_all<kRows>(channel(sums[c]), are_short,
-                                  [&](int row) { return addend_at(row, c); })) {
-                lossy_columns |= 1U << c;
-              }
-            }
-          });
-        }
-      });
-  UNROLL
-  for (int c = 0; c < kQuad; ++c) {
-    if (c < num_columns && (lossy_columns >> c & 1) == 0)
-      reduction.deliver(stretch, first_column + c, sums[c]);
-  }
-  kernels::for_each_bit(lossy_columns,
-                        [&](int c) { reduction.redo_slowly(stretch, first_column + c); });
-}
-
-template <class Mode>
-void launch(const Reduction& reduction, Queue queue) {
-  const auto start = [&](auto kernel, int64_t items_per_stretch, int items_per_block) {
-    const int num_threads = reduction.goes_across ? kAcrossThreads : kThreads;
-    const int64_t num_items = reduction.num_stretches() * items_per_stretch;
-    const int64_t most_items = int64_t{INT32_MAX} * items_per_block;
-    for (int64_t first = 0; first < num_items; first += most_items) {
-      const int64_t count = std::min(num_items - first, most_items);
-      kernel<<<kernels::ceil_div(count, items_per_block), num_threads, 0, queue.stream>>>(
-          reduction, first, first + count);
-    }
-  };
-  const int64_t num_columns = reduction.columns.length;
-  if (reduction.goes_across)
-    return start(sum_across<Mode>, kernels::ceil_div(num_columns, kQuad), kAcrossThreads);
-  // A block is quicker for one stretch, and warps are cheaper for very many.
-  const bool are_many = reduction.num_stretches() * num_columns >= 64 * queue.num_multiprocessors;
-  if (std::min(reduction.run.length, reduction.stretch_length) >=
-      (are_many ? 16 : 1) * kShortestForBlock) {
-    return start(sum_along<Mode, kThreads>, num_columns, 1);
-  }
-  start(sum_along<Mode, WarpTeam::kSize>, num_columns, kWarps);
-}
-
 }  // namespace
 
-void launch_reduction(const Reduction& reduction, Queue queue) {
-  using Kind = kernels::Addends::Kind;
-  const Kind kind = reduction.addends.kind;
-  if (kind == Kind::floats) launch<FloatsMode>(reduction, queue);
-  if (kind == Kind::doubles) launch<DoublesMode>(reduction, queue);
-  if (kind == Kind::narrow) launch<NarrowMode>(reduction, queue);
-  if (kind == Kind::general) launch<GeneralMode>(reduction, queue);
-  check(cudaGetLastError(), "starting a kernel");
+void launch_sums_along(const Reduction& reduction, Queue queue) {
+  const int64_t num_columns = reduction.columns.length;
+  // A block is quicker for one stretch, and warps are cheaper for very many.
+  const bool are_many = reduction.num_stretches() * num_columns >= 64 * queue.num_multiprocessors;
+  const bool takes_blocks = std::min(reduction.run.length, reduction.stretch_length) >=
+                            (are_many ? 16 : 1) * kShortestForBlock;
+  with_reduction_mode(reduction, [&]<class Mode>(Mode) {
+    launch_items(takes_blocks ? sum_along<Mode, kThreads> : sum_along<Mode, WarpTeam::kSize>,
+                 reduction, num_columns, takes_blocks ? 1 : kWarps, kThreads, queue);
+  });
 }
 
 }  // namespace warptally::cuda
