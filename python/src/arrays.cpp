@@ -95,6 +95,10 @@ void bind_arrays(nb::module_& module) {
       .def_static("from_dlpack", from_dlpack, nb::arg("capsule").noconvert())
       .def_static("from_host_memory", from_host_memory)
       .def_prop_ro("type", [](const Array& array) { return array.view.type; })
+      .def_prop_ro("gpu",
+                   [](const Array& array) {
+                     return array.view.device.is_cuda() ? array.view.device.index : -1;
+                   })
       .def_prop_ro("shape", [](const Array& array) { return array.view.shape; });
 }
 

@@ -26,6 +26,8 @@ class Array:
     @property
     def type(self) -> ElementType: ...
     @property
+    def gpu(self) -> int: ...  # -1 for host memory
+    @property
     def shape(self) -> list[int]: ...
 
 class RunOptions:

@@ -11,6 +11,8 @@ _INVALID = ["raise", "drop"]
 
 
 def _count_groups(call: Call, argument: str, keys: _core.Array, run: _core.RunOptions) -> int:
+    if keys.gpu not in (-1, call.library.gpu):  # the stream and the allocator are another GPU's
+        run = _core.RunOptions("auto", 0, 0, None)
     try:
         return _core.num_groups(keys, run)
     except (TypeError, ValueError) as error:  # in the words of the caller's own function
@@ -79,6 +81,8 @@ def _total_groups(
     shape = [call.integer("num_groups", num_groups, 0, bits=31), *rows.shape[1:]]
     types = [rows.type] if factors is None else [rows.type, factors.type]
     name = total_type(*types, is_mean=empty is not None) if dtype is None else call.dtype(dtype)
+    if empty is not None and "int" in name and abs(empty) > 2**53 - 1:  # it may have been rounded
+        raise ValueError(call.message("empty", "be within 2^53 for an integer dtype", str(empty)))
     result, out = call.result(shape, name)
     _core.group_totals(rows, key_view, factors, out, invalid == "drop", empty, run)
     return call.finished(result)

@@ -1,6 +1,7 @@
 #include "cpu/reduce.hpp"
 
 #include <array>
+#include <bitset>
 
 #include "cpu/sheet_loader.hpp"
 
@@ -33,12 +34,8 @@ class Lanes {
             const Offsets place = start + reduction_.step_to(first + done);
             load(0, place, reduction_.run.strides, length);
             if (add_loaded(length, kSheetLanes)) continue;
-            // Emptying the lanes also clears out whatever huge value made them lose bits.
             current_ ^= 1;
-            spill(kSheetLanes, slow);
-            clear(kSheetLanes);
-            for (int i = 0; i < length; ++i)
-              reduction_.add_slowly(slow, place + reduction_.run.strides * i);
+            add_with_care(place, length, slow);
             has_spilled = true;
           }
         });
@@ -125,6 +122,33 @@ class Lanes {
     }
     current_ ^= 1;
     return is_exact;
+  }
+
+  // For a loaded sheet that the lanes could not take. Often only its infinities and NaNs are to
+  // blame.
+  void add_with_care(const Offsets& first, int length, kernels::SlowSums& slow) {
+    std::bitset<kSheetSize> is_added;
+    const auto add_slowly = [&](int i) {
+      reduction_.add_slowly(slow, first + reduction_.run.strides * i);
+    };
+    for (const int channel : channels()) {
+      for (int i = 0; i < length; ++i) {
+        if (kernels::is_finite(sheets_[channel][i])) continue;
+        add_slowly(i);
+        is_added.set(i);
+        clear_loaded(i, i + 1);
+      }
+    }
+    if (is_added.any()) {
+      if (add_loaded(length, kSheetLanes)) return;
+      current_ ^= 1;
+    }
+    // Emptying the lanes also clears out whatever huge value made them lose bits.
+    spill(kSheetLanes, slow);
+    clear(kSheetLanes);
+    for (int i = 0; i < length; ++i) {
+      if (!is_added[i]) add_slowly(i);
+    }
   }
 
   // Adds the upper half of the lanes to the lower, unless that would lose anything.

@@ -33,11 +33,11 @@ kernels::Keys keys_of(const ArrayView& keys, int64_t num_groups, kernels::Faults
 
 [[noreturn]] void refuse_key(const Checks& checks, std::string_view argument,
                              detail::Backend& backend, const kernels::Keys& keys, int64_t row) {
+  const std::string key = detail::element_text(backend, keys.operand, row * keys.stride);
   const std::string bound =
       keys.num_groups == kMaxGroups ? "2^31 - 1" : std::to_string(keys.num_groups);
-  checks.refuse(argument, "be at least 0 and below " + bound,
-                detail::element_text(backend, keys.operand, row * keys.stride) + " in row " +
-                    std::to_string(row));
+  checks.refuse(argument, key.starts_with('-') ? "be at least 0" : "be below " + bound,
+                key + " in row " + std::to_string(row));
 }
 
 // `values` is null for counts.

@@ -139,9 +139,8 @@ void average(const ArrayView& x, const ArrayView& weights, const OutputView& out
   const Request request{checks,        x, &weights, summed_axes(checks, x, options.axes), false,
                         Goal::averages};
   RunOptions run = checks.run_options(options);
-  if (total_weights) request.check("total_weights", *total_weights);
-  request.run(out, run);
-  if (!total_weights) return;
+  if (!total_weights) return request.run(out, run);
+  request.check("total_weights", *total_weights);
 
   ArrayView spread = weights;
   spread.shape = x.shape;
@@ -149,7 +148,16 @@ void average(const ArrayView& x, const ArrayView& weights, const OutputView& out
   for (const int match : match_weights(checks, x, weights, request.summed)) {
     spread.byte_strides.push_back(match < 0 ? 0 : weights.byte_strides[match]);
   }
-  Request{checks, spread, nullptr, request.summed, false, Goal::sums}.run(*total_weights, run);
+  const Request weighing{checks, spread, nullptr, request.summed, false, Goal::sums};
+  if (!kernels::is_float(total_weights->type) && !out.is_disposable) {
+    // A trial, so that an overflow in the weights comes before `out` is written.
+    std::vector<int64_t> memory(total_weights->size);
+    OutputView trial = memory;
+    trial.type = total_weights->type;
+    weighing.run(trial, run);
+  }
+  request.run(out, run);
+  weighing.run(*total_weights, run);
 }
 
 }  // namespace warptally

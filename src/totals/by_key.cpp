@@ -17,6 +17,8 @@ using kernels::Outliers;
 constexpr int64_t kAllowanceBytes = int64_t{224} << 20;
 // Up to this, every group may as well have full-width limbs set aside, and needs no list.
 constexpr int64_t kAllWideBytes = int64_t{16} << 20;
+// Listing a row costs as much as clearing and reading this many groups' windows.
+constexpr int64_t kGroupsPerListedRow = 64;
 
 // One total for each group, in a back end's memory.
 class GroupTotals {
@@ -51,7 +53,10 @@ class GroupTotals {
       step_.num_limbs = 1;
       return 0;
     }
-    const int64_t most_limbs = tuning().totals_strategy == "listed" ? 0 : spare_bytes / limb_bytes;
+    const std::string& forced = tuning().totals_strategy;
+    const bool has_few_rows = step_.keys.num_rows * kGroupsPerListedRow < step_.keys.num_groups;
+    const int64_t most_limbs =
+        (forced.empty() ? has_few_rows : forced == "listed") ? 0 : spare_bytes / limb_bytes;
     backend_.choose_window(step_, static_cast<int>(std::clamp<int64_t>(most_limbs, 0, 1000)));
     return step_.num_limbs * limb_bytes;
   }

@@ -50,6 +50,10 @@ TEST(Totals, AFailedCallLeavesTheOutputAlone) {
   EXPECT_THROW(average(rows(Longs{1, 2, 3, 4}, 2), rows(Longs{1, 1, 1, -1}, 2), out,
                        {.axes = {{1}}, .device = device()}),
                std::domain_error);
+  Longs total_weights(2);
+  EXPECT_THROW(average(rows(Longs{1, 2, 3, 4}, 2), Longs{INT64_MAX, 1}, out,
+                       {.axes = {{1}}, .device = device()}, total_weights),
+               std::overflow_error);
   EXPECT_THROW(group_sum(Doubles{1}, Longs{0}, out), WrongType);
   EXPECT_THROW(bincount(huge), std::invalid_argument);
   EXPECT_EQ(out, (Longs{7, 7}));

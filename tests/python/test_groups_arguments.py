@@ -143,3 +143,9 @@ def test_errors(device, function, arguments, options, error, pattern):
     with pytest.raises(error, match=f"^{function.__name__}: .*{pattern}"):
         function(*arguments, device=device, **options)
     assert wt.group_sum([1, 2, 4], [1, 0, 1], device=device).tolist() == [2, 5]
+
+
+def test_an_integer_mean_takes_no_empty_value_that_was_rounded():
+    assert wt.group_mean([4], [1], dtype="int64", empty=-7).tolist() == [-7, 4]
+    with pytest.raises(ValueError, match="empty must be within"):
+        wt.group_mean([4], [1], dtype="int64", empty=2**53 + 1)

@@ -96,3 +96,16 @@ def test_more_than_four_billion_values(repeated):
     length, value = 2**32 + 9, np.nextafter(np.float32(2), 0)
     assert wt.sum(repeated(np.int8(-128), length)).item() == -128 * length
     assert wt.mean(repeated(value, length), dtype="float64").item() == float(value)
+
+
+@pytest.mark.parametrize("spoiler", [np.nan, np.inf])
+def test_frequent_special_values_leave_the_weights_exact(device, rng, spoiler):
+    """Weights of many magnitudes cancel but for one, so a lost or repeated one shows."""
+    half = rng.standard_normal(30_000) * 10.0 ** rng.choice([0, 40], 30_000, p=[0.999, 0.001])
+    weights = np.concatenate([half, -half, [0.0]])
+    x = rng.standard_normal(len(weights))
+    x[:30_000:97] = spoiler
+    with pytest.raises(ZeroDivisionError):
+        wt.average(x, weights=weights, device=device)
+    weights[-1] = 2.0**-500
+    assert not np.isfinite(wt.average(x, weights=weights, device=device))
