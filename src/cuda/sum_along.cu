@@ -1,4 +1,4 @@
-// Sums in registers, where a warp or a block reads along a run.
+// Sums in registers, where a block, a warp or a quarter of one reads along a run.
 
 #include "cuda/register_sums.cuh"
 #include "cuda/warp_team.cuh"
@@ -12,8 +12,12 @@ constexpr int kThreads = 256;
 constexpr int kWarps = kThreads / WarpTeam::kSize;
 // Stretches shorter than this take a warp rather than a block.
 constexpr int64_t kShortestForBlock = 2048;
+// And these, a quarter of a warp.
+constexpr int64_t kShortestForWarp = 128;
+constexpr int kQuarter = WarpTeam::kSize / 4;
 
-// Leaves the sums of `num_lanes` lanes in the first. Returns false to a lane that lost anything.
+// Leaves the sums of each `num_lanes` lanes in their first. Returns false to a lane that lost
+// anything.
 __device__ bool merge_lanes(Expansion& sum, int num_lanes) {
   // Short sums nearly always merge in one double, as in sum_in_one_double().
   double lower = __dadd_rd(sum.high, sum.low);
@@ -31,7 +35,7 @@ __device__ bool merge_lanes(Expansion& sum, int num_lanes) {
   for (int distance = num_lanes / 2; distance > 0; distance /= 2) {
     const Expansion other{__shfl_down_sync(kAllLanes, sum.high, distance),
                           __shfl_down_sync(kAllLanes, sum.low, distance)};
-    if (WarpTeam{}.rank() < distance) is_exact &= sum.add(other);
+    if (WarpTeam{}.rank() % num_lanes < distance) is_exact &= sum.add(other);
   }
   return is_exact;
 }
@@ -84,7 +88,7 @@ template <class Mode, int kTeamSize, class Visit>
 __device__ void for_each_batch(const Reduction& reduction, const Stretch& stretch, int64_t column,
                                Visit visit) {
   constexpr int kStep = kQuadsAlong<Mode> * kQuad * kTeamSize;
-  const int lead = kQuad * TeamOf<kTeamSize>::rank();
+  const int lead = kQuad * static_cast<int>(threadIdx.x % kTeamSize);
   bool goes_on = true;
   uint32_t number = 0;
   reduction.for_each_run(stretch, column, [&](const Offsets& start, int64_t first, int64_t count) {
@@ -196,17 +200,57 @@ __global__ void __launch_bounds__(kThreads, kBlocksAlong<Mode>)
   if (Team::rank() == 0) reduction.deliver(stretch, column, merged);
 }
 
+// The time of a short stretch goes on finding and merging it, so a warp takes four at once. It
+// stays together, and does again any that did not fit the registers.
+template <class Mode>
+__global__ void __launch_bounds__(kThreads, kBlocksAlong<Mode>)
+    sum_along_short(const __grid_constant__ Reduction reduction, int64_t first_item,
+                    int64_t end_item) {
+  const int64_t wanted = first_item + (int64_t{blockIdx.x} * kThreads + threadIdx.x) / kQuarter;
+  const int64_t item = min(wanted, end_item - 1);
+  const int64_t index = item / reduction.columns.length;
+  const int64_t column = item - index * reduction.columns.length;
+  const Stretch stretch = reduction.stretch(index);
+  FastSums sums;
+  bool is_exact = true;
+  for_each_batch<Mode, kQuarter>(reduction, stretch, column,
+                                 [&](const Offsets& start, const auto& quads, uint32_t) {
+                                   return is_exact = add_batch<Mode>(reduction, start, quads, sums);
+                                 });
+  is_exact &= merge_lanes<Mode>(sums, kQuarter);
+
+  const WarpTeam warp;
+  const uint32_t lossy_lanes = warp.ballot(!is_exact && item == wanted);
+  const auto has_lost = [&](int first_lane) {
+    return static_cast<uint8_t>(lossy_lanes >> first_lane) != 0;
+  };
+  if (warp.rank() % kQuarter == 0 && item == wanted && !has_lost(warp.rank()))
+    reduction.deliver(stretch, column, sums);
+  for (int lane = 0; lossy_lanes != 0 && lane < WarpTeam::kSize; lane += kQuarter) {
+    if (!has_lost(lane)) continue;
+    __syncwarp();  // the last one's limbs have been read
+    const int64_t lossy = wanted - warp.rank() / kQuarter + lane / kQuarter;
+    finish_slowly<Mode, WarpTeam::kSize>(reduction, lossy / reduction.columns.length,
+                                         lossy % reduction.columns.length, {}, {.all_from = 0});
+  }
+}
+
 }  // namespace
 
 void launch_sums_along(const Reduction& reduction, Queue queue) {
   const int64_t num_columns = reduction.columns.length;
-  // A block is quicker for one stretch, and warps are cheaper for very many.
+  const int64_t length = std::min(reduction.run.length, reduction.stretch_length);
+  // A large team is quicker for one stretch, and small ones are cheaper for very many.
   const bool are_many = reduction.num_stretches() * num_columns >= 64 * queue.num_multiprocessors;
-  const bool takes_blocks = std::min(reduction.run.length, reduction.stretch_length) >=
-                            (are_many ? 16 : 1) * kShortestForBlock;
+  const int scale = are_many ? 16 : 1;
   with_reduction_mode(reduction, [&]<class Mode>(Mode) {
-    launch_items(takes_blocks ? sum_along<Mode, kThreads> : sum_along<Mode, WarpTeam::kSize>,
-                 reduction, num_columns, takes_blocks ? 1 : kWarps, kThreads, queue);
+    const auto launch = [&](auto kernel, int team_size) {
+      launch_items(kernel, reduction, num_columns, kThreads / team_size, kThreads, queue);
+    };
+    if (length >= scale * kShortestForBlock) return launch(sum_along<Mode, kThreads>, kThreads);
+    if (length >= scale * kShortestForWarp)
+      return launch(sum_along<Mode, WarpTeam::kSize>, WarpTeam::kSize);
+    launch(sum_along_short<Mode>, kQuarter);
   });
 }
 
