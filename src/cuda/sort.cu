@@ -18,12 +18,13 @@ __global__ void number_rows(const __grid_constant__ kernels::Keys keys, uint32_t
   rows[row] = row;
 }
 
-__global__ void find_starts(const uint32_t* sorted_groups, uint32_t num_rows, uint32_t num_groups,
+__global__ void find_starts(const __grid_constant__ kernels::Keys keys,
+                            const uint32_t* sorted_groups, const uint32_t* order,
                             uint32_t* starts) {
   const uint32_t group = blockIdx.x * kThreads + threadIdx.x;
-  if (group > num_groups) return;
+  if (group > keys.num_groups) return;
   uint32_t low = 0;
-  for (uint32_t high = num_rows; low < high;) {
+  for (uint32_t high = keys.num_rows; low < high;) {
     const uint32_t middle = (low + high) / 2;
     if (sorted_groups[middle] < group) {
       low = middle + 1;
@@ -32,6 +33,9 @@ __global__ void find_starts(const uint32_t* sorted_groups, uint32_t num_rows, ui
     }
   }
   starts[group] = low;
+  // The sort is stable, so the rows with bad keys end the order, the first of them first.
+  if (group == keys.num_groups && low < keys.num_rows && keys.faults != nullptr)
+    keys.faults->bad_key.report(order[low]);
 }
 
 }  // namespace
@@ -45,8 +49,10 @@ void launch_sort(const kernels::Keys& keys, uint32_t* order, uint32_t* starts,
   const detail::Buffer<uint32_t> spare(memory, 3 * int64_t{num_rows});
   cub::DoubleBuffer<uint32_t> groups(spare.data(), spare.data() + num_rows);
   cub::DoubleBuffer<uint32_t> rows(order, spare.data() + 2 * int64_t{num_rows});
+  kernels::Keys unwatched = keys;  // a report for each bad key would be slow
+  unwatched.faults = nullptr;
   number_rows<<<kernels::ceil_div(num_rows, kThreads), kThreads, 0, queue.stream>>>(
-      keys, groups.Current(), order);
+      unwatched, groups.Current(), order);
   size_t scratch_bytes = 0;
   const auto sort = [&](void* scratch) {
     check(cub::DeviceRadixSort::SortPairs(scratch, scratch_bytes, groups, rows, num_rows, 0,
@@ -57,7 +63,7 @@ void launch_sort(const kernels::Keys& keys, uint32_t* order, uint32_t* starts,
   sort(detail::Buffer<std::byte>(memory, static_cast<int64_t>(scratch_bytes)).data());
   if (rows.Current() != order) memory.copy(order, rows.Current(), num_rows * sizeof(uint32_t));
   find_starts<<<kernels::ceil_div(int64_t{keys.num_groups} + 1, kThreads), kThreads, 0,
-                queue.stream>>>(groups.Current(), num_rows, keys.num_groups, starts);
+                queue.stream>>>(keys, groups.Current(), order, starts);
   check(cudaGetLastError(), "starting a kernel");
 }
 

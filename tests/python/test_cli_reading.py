@@ -134,7 +134,7 @@ def test_values(read, text, options, values):
         ("\n \n", "no rows"),
         (CLEAN.encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
-        (gzip.compress(CLEAN.encode())[:-9], "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged"),
         (b"\x89PNG\r\n\x1a\n", "is an image"),
         (b"PK\x03\x04", "is a workbook"),
         (b"\x93NUMPY\x01\x00\x08\x00{'descr'", "cannot be read as an array"),
