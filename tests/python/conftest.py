@@ -1,6 +1,7 @@
 """The fixtures and the awkward inputs that the tests share."""
 
 import itertools
+import signal
 
 import numpy as np
 import pytest
@@ -10,6 +11,9 @@ from ml_dtypes import bfloat16, finfo
 import rational
 import warptally as wt
 from warptally import _core
+
+# A shell starts background jobs with Ctrl-C ignored, and their children inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 FLOATS = [np.float16, bfloat16, np.float32, np.float64]
 INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
