@@ -32,7 +32,7 @@ def select(table: Table, columns: str | None, weights: str | None) -> Selection:
         _default_columns(table, weight_column) if columns is None else _find_columns(table, columns)
     )
     values, missing = table.numbers(chosen + weight_column)
-    used = np.ones(len(values), bool) if missing is None else ~missing.any(axis=1)
+    used = np.ones(len(values), bool) if missing is None else np.asarray(~missing.any(axis=1))
     if weight_column and (negative := np.flatnonzero(values[:, -1] < 0)).size:
         row = int(negative[0])
         raise ValueError(f"{table.place(row)}: the weight {values[row, -1]} is negative")
