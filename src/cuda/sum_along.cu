@@ -168,8 +168,8 @@ __device__ OUT_OF_LINE void finish_slowly(const Reduction& reduction, int64_t in
     return reduction.layout.add(reduction.split_total(stretch, column), slow);
 
   __shared__ int64_t all_limbs[kThreads / kTeamSize][kernels::SplitLayout::kMostLimbs];
-  int64_t* const limbs = all_limbs[threadIdx.x / kTeamSize % std::size(all_limbs)];
-  for (int i = Team::rank(); i < reduction.layout.num_limbs(); i += kTeamSize) limbs[i] = 0;
+  int64_t* const limbs = all_limbs[threadIdx.x / kTeamSize];
+  for (int i = Team::rank(); i < kernels::SplitLayout::kMostLimbs; i += kTeamSize) limbs[i] = 0;
   Team::sync();
   reduction.layout.add(limbs, slow);
   Team::sync();

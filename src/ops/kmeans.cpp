@@ -24,27 +24,25 @@ kernels::Matrix matrix_of(const ArrayView& array) {
           array.byte_swapped};
 }
 
-const ArrayView& check_matrix(const Checks& checks, std::string_view argument,
-                              const ArrayView& array) {
+void check_matrix(const Checks& checks, std::string_view argument, const ArrayView& array) {
   checks.array(argument, array);
   if (array.shape.empty() || array.shape.size() > 2 || array.row_size() < 1) {
     checks.refuse_shape(argument, "be a vector, or a matrix with at least one column", array);
   }
   if (array.shape[0] > exact::kMaxTermsPerTotal)
     checks.refuse_shape(argument, "have at most 2^35 rows", array);
-  return array;
 }
 
-const ArrayView& check_centers_shape(const Checks& checks, std::string_view argument,
-                                     const ArrayView& centers, const ArrayView& x) {
-  if (check_matrix(checks, argument, centers).row_size() != x.row_size()) {
+void check_centers_shape(const Checks& checks, std::string_view argument, const ArrayView& centers,
+                         const ArrayView& x) {
+  check_matrix(checks, argument, centers);
+  if (centers.row_size() != x.row_size()) {
     checks.refuse_shape(
         argument, "have as many columns as x (" + std::to_string(x.row_size()) + ")", centers);
   }
   if (centers.shape[0] < 1 || centers.shape[0] > kMaxClusters) {
     checks.refuse_shape(argument, "have from 1 to 2^31 - 1 rows", centers);
   }
-  return centers;
 }
 
 // Checks the centres' values, and rounds them to `type`.
@@ -84,7 +82,8 @@ detail::Dataset load_rows(const Checks& checks, Call& call, const ArrayView& x,
 // The arguments of kmeans, checked as far as is possible without allocating or reading any array.
 struct KMeansRequest {
   KMeansRequest(const ArrayView& rows, int64_t k, const KMeansOptions& given)
-      : options(given), x(check_matrix(checks, "x", rows)), num_clusters(static_cast<int32_t>(k)) {
+      : options(given), x(rows), num_clusters(static_cast<int32_t>(k)) {
+    check_matrix(checks, "x", x);
     const int64_t num_rows = x.shape[0];
     if (k > kMaxClusters) checks.refuse("k", "be below 2^31", std::to_string(k));
     if (k < 1 || k > num_rows) {
@@ -105,7 +104,8 @@ struct KMeansRequest {
       checks.array("weights", *options.weights);
     }
     if (const auto* centers = std::get_if<ArrayView>(&options.init)) {
-      start = &check_centers_shape(checks, "init", *centers, x);
+      check_centers_shape(checks, "init", *centers, x);
+      start = centers;
       if (start->shape[0] != k) {
         checks.refuse_shape("init", "have k = " + std::to_string(k) + " rows", *centers);
       }
@@ -137,9 +137,11 @@ struct LabelRequest {
   LabelRequest(std::string_view function, const ArrayView& rows, const ArrayView& given_centers,
                const RunOptions& options)
       : checks(function),
-        x(check_matrix(checks, "x", rows)),
-        centers(check_centers_shape(checks, "centers", given_centers, x)),
+        x(rows),
+        centers(given_centers),
         type(distance_type(rows.type, given_centers.type)) {
+    check_matrix(checks, "x", x);
+    check_centers_shape(checks, "centers", centers, x);
     checks.at_least("threads", options.threads, 0);
   }
 

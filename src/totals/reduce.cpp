@@ -68,7 +68,7 @@ Reduction start_plan(const kernels::Addends& addends, std::vector<Axis> kept,
 // Cuts `length` addends into stretches that are short enough to share out the work, and long enough
 // that their split totals take less memory than they do.
 void cut_into_stretches(Reduction& plan, int64_t length, const ReductionTuning& tuning) {
-  const int64_t num_totals = plan.lines.size() * plan.columns.length;
+  const int64_t num_totals = std::max<int64_t>(plan.lines.size() * plan.columns.length, 1);
   const int64_t wanted = plan.goes_across ? tuning.column_stretches : tuning.stretches;
   const int64_t shared_out = ceil_div(length, std::max<int64_t>(wanted / num_totals, 1));
   const int64_t worth_a_split =
