@@ -71,9 +71,11 @@ class Call:
 
     def array(self, argument: str, value: Any) -> _core.Array:
         """A view of `value`. Only a container that is not an array is copied."""
-        if isinstance(value, np.ndarray):
+        if type(value) is np.ndarray:
             return self._view_numpy(argument, value)
-        if not hasattr(value, "__dlpack__") or hasattr(type(value), "null_count"):
+        # DLPack has no place for a mask or for nulls.
+        may_have_gaps = isinstance(value, np.ndarray) or hasattr(type(value), "null_count")
+        if may_have_gaps or not hasattr(value, "__dlpack__"):
             return self._view_numpy(
                 argument, to_numpy(value, functools.partial(self.message, argument))
             )
@@ -100,9 +102,6 @@ class Call:
         return self.result([num_bytes], "uint8")[1]
 
     def _view_numpy(self, argument: str, array: NDArray[Any]) -> _core.Array:
-        # NumPy imports its masked arrays only when they are used, which takes time.
-        if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
-            raise TypeError(self.message(argument, "have no mask", "a masked array"))
         kind = _element_type(array.dtype)
         if kind is None:
             raise TypeError(self.message(argument, f"hold {NUMBERS}", str(array.dtype)))

@@ -15,6 +15,8 @@ _LARGEST_SAFE_INTEGER = 2**53
 
 
 def to_numpy(value: Any, message: Message) -> NDArray[Any]:
+    if isinstance(value, int):
+        return to_numpy([value], message).reshape(())
     if columns := _named_columns(value):
         return _stack_columns(value, columns, message)
     _refuse_missing([value], message)
@@ -22,8 +24,6 @@ def to_numpy(value: Any, message: Message) -> NDArray[Any]:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(message("have rows of one length", "ragged rows")) from error
-    if isinstance(value, int):
-        return to_numpy([value], message).reshape(())
     if array.dtype == object and array.ndim == 0:
         raise TypeError(message(f"be an array of {NUMBERS}", type(value).__name__))
     if not isinstance(value, Sequence) or not array.flags.owndata:  # a view changes nothing
@@ -46,6 +46,7 @@ def _refuse_missing(columns: list[Any], message: Message) -> None:
     rows: list[Any] = []
     for column in columns:
         if isinstance(column, np.ndarray):
+            # NumPy imports its masked arrays only when they are used, which takes time.
             if type(column) is not np.ndarray and np.ma.isMaskedArray(column):
                 raise TypeError(message("have no mask", "a masked array"))
         elif hasattr(column, "null_count") and hasattr(column, "is_null"):
