@@ -33,7 +33,7 @@ test-package: build
 	.venv/bin/cmake --build build/examples
 	.venv/bin/ctest --test-dir build/examples --output-on-failure
 
-bench: build .venv/group-test
+bench: build .venv/group-bench
 	.venv/bin/python bench/run.py
 
 lint: build-tests .venv/group-lint

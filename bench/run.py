@@ -3,7 +3,8 @@
 The ratio is to the first peer named; those in brackets are for comparison. "MiB" is our working
 memory, and "bound" is twice the input, eight times the result and 256 MiB.
 
-The CPU's peers need scikit-learn. The GPU's need PyTorch, CuPy, JAX, flashlib and nvcc.
+The CPU's peers need scikit-learn and fast-histogram.
+The GPU's need PyTorch, CuPy, JAX, flashlib and nvcc.
 """
 
 import argparse
@@ -19,6 +20,7 @@ os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 import numpy as np
 
+import histogram_cases
 import kmeans_cases
 import totals_cases
 from harness import format_cell, machine, print_row
@@ -63,7 +65,11 @@ def main():
     files = {path.stem: read_rows(path) for path in arguments.files}
     print(machine(arguments.device))
     print_row("", "ours, ms", "peer, ms", "ratio", "target", "MiB", "bound", note="peer")
-    cases = [*totals_cases.cases(arguments.device), *kmeans_cases.cases(arguments.device, files)]
+    cases = [
+        *totals_cases.cases(arguments.device),
+        *histogram_cases.cases(arguments.device),
+        *kmeans_cases.cases(arguments.device, files),
+    ]
     missed = [
         case.name
         for case in cases

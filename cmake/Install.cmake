@@ -2,9 +2,10 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/warptally)
-install(TARGETS warptally EXPORT warptally INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS warptally warptally_device EXPORT warptally
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-# The library has no public dependency, so its exported target is the whole package file.
+# The library has no public dependency, so its exported targets are the whole package file.
 install(EXPORT warptally NAMESPACE warptally:: FILE warptallyConfig.cmake
         DESTINATION ${package_folder})
 write_basic_package_version_file(warptallyConfigVersion.cmake COMPATIBILITY SameMinorVersion)

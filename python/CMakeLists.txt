@@ -5,7 +5,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS
-  src/arrays.cpp src/kmeans.cpp src/module.cpp src/run_options.cpp src/totals.cpp src/tuning.cpp)
+  src/accumulators.cpp src/arrays.cpp src/histograms.cpp src/kmeans.cpp src/module.cpp
+  src/run_options.cpp src/totals.cpp src/tuning.cpp)
 target_link_libraries(_core PRIVATE warptally_objects)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 install(TARGETS _core DESTINATION warptally COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,11 +1,16 @@
 # The shared library, the Python extension and the tests all link these objects.
 add_library(warptally_objects OBJECT
+  accumulators/byte_format.cpp
+  accumulators/lasting_totals.cpp
   cpu/assign.cpp
   cpu/backend.cpp
   cpu/keyed.cpp
   cpu/reduce.cpp
   cpu/thread_pool.cpp
   cpu/vector_kernels.cpp
+  histograms/bin_tables.cpp
+  histograms/bin_totals.cpp
+  histograms/edges.cpp
   kmeans/central_rows.cpp
   kmeans/dataset.cpp
   kmeans/empty_clusters.cpp
@@ -16,10 +21,16 @@ add_library(warptally_objects OBJECT
   kmeans/restarts.cpp
   kmeans/sample_forest.cpp
   kmeans/seeding.cpp
+  ops/accumulating_call.cpp
+  ops/accumulators.cpp
+  ops/bin_arguments.cpp
   ops/call.cpp
   ops/checks.cpp
   ops/devices.cpp
+  ops/flat_order.cpp
   ops/groups.cpp
+  ops/histograms.cpp
+  ops/keyed_rows.cpp
   ops/kmeans.cpp
   ops/rounding_call.cpp
   ops/sums.cpp
@@ -58,3 +69,10 @@ target_compile_features(warptally INTERFACE cxx_std_20)
 target_link_options(warptally PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
 set_target_properties(warptally PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+# <warptally/device.cuh> is headers alone.
+add_library(warptally_device INTERFACE)
+add_library(warptally::device ALIAS warptally_device)
+target_include_directories(warptally_device INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+set_target_properties(warptally_device PROPERTIES EXPORT_NAME device)

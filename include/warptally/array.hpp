@@ -83,6 +83,7 @@ struct ArrayView {
     for (size_t axis = 1; axis < shape.size(); ++axis) size *= shape[axis];
     return size;
   }
+  [[nodiscard]] int64_t size() const { return shape.empty() ? 1 : shape[0] * row_size(); }
 };
 
 // Contiguous memory for a result.

@@ -1,6 +1,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.hpp"
+#include "ops/call.hpp"
 
 namespace warptally::python {
 namespace {
@@ -64,11 +65,18 @@ Array from_host_memory(nb::object owner, uintptr_t address, ElementType type,
   return array;
 }
 
+// `out` is a dense NumPy array of the same shape and element size.
+void copy_to_host(const Array& array, const Array& out, const RunOptions& run) {
+  if (array.view.size() == 0) return;
+  detail::Call call(run, array.view);
+  std::memcpy(out.output().data, call.pack(array.view, call.host()).data,
+              array.view.size() * kernels::element_bytes(array.view.type));
+}
+
 }  // namespace
 
 OutputView Array::output() const {
-  OutputView result(static_cast<uint8_t*>(const_cast<void*>(view.data)),
-                    view.shape.empty() ? 1 : view.shape[0] * view.row_size(), view.device);
+  OutputView result(static_cast<uint8_t*>(const_cast<void*>(view.data)), view.size(), view.device);
   result.type = view.type;
   result.is_disposable = true;
   return result;
@@ -100,6 +108,7 @@ void bind_arrays(nb::module_& module) {
                      return array.view.device.is_cuda() ? array.view.device.index : -1;
                    })
       .def_prop_ro("shape", [](const Array& array) { return array.view.shape; });
+  module.def("copy_to_host", copy_to_host, ReleasesGil());
 }
 
 }  // namespace warptally::python

@@ -35,6 +35,14 @@ class WithoutGil {
   PyThreadState* thread_;
 };
 
+using ReleasesGil = nb::call_guard<WithoutGil>;
+
+template <class Work>
+auto without_gil(Work work) {
+  const WithoutGil unlocked;
+  return work();
+}
+
 class WithGil {
  public:
   WithGil() {
@@ -59,6 +67,16 @@ struct Array {
   [[nodiscard]] OutputView output() const;
 };
 
+template <class T>
+nb::object to_numpy(const std::vector<T>& values) {
+  return nb::ndarray<nb::numpy, T>(const_cast<T*>(values.data()), {values.size()})
+      .cast(nb::rv_policy::copy);
+}
+
+inline std::optional<ArrayView> optional_view(const Array* array) {
+  return array != nullptr ? std::optional(array->view) : std::nullopt;
+}
+
 // The operation's options, with those that every operation takes filled in.
 template <class Options>
 Options with_run_options(Options options, const RunOptions& run) {
@@ -74,6 +92,8 @@ void bind_run_options(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_kmeans(nb::module_& module);
 void bind_totals(nb::module_& module);
+void bind_histograms(nb::module_& module);
+void bind_accumulators(nb::module_& module);
 void bind_tuning(nb::module_& module);
 
 }  // namespace warptally::python

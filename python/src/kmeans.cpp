@@ -21,7 +21,7 @@ Clusters run_kmeans(const Array& x, int64_t k, const Array& labels,
   } else {
     options.init = std::get<const Array*>(init)->view;
   }
-  if (weights != nullptr) options.weights = weights->view;
+  options.weights = optional_view(weights);
   if (callback) {
     options.callback = [&](int64_t iteration, int64_t moved) {
       const WithGil gil;
@@ -37,12 +37,6 @@ void run_assign(const Array& x, const Array& centers, const Array& labels, const
   const WithoutGil unlocked;
   assign(x.view, centers.view, labels.output(),
          distances != nullptr ? std::optional(distances->output()) : std::nullopt, run);
-}
-
-template <class T>
-nb::object to_numpy(const std::vector<T>& values) {
-  return nb::ndarray<nb::numpy, T>(const_cast<T*>(values.data()), {values.size()})
-      .cast(nb::rv_policy::copy);
 }
 
 // Narrowed by integer arithmetic, since the caller may have flush-to-zero on.

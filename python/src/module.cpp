@@ -11,6 +11,8 @@ NB_MODULE(_core, module) {
   python::bind_run_options(module);
   python::bind_kmeans(module);
   python::bind_totals(module);
+  python::bind_histograms(module);
+  python::bind_accumulators(module);
   python::bind_tuning(module);
 
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {

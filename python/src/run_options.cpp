@@ -38,6 +38,14 @@ void make_run_options(RunOptions* place, std::string_view device, int threads, u
 void bind_run_options(nb::module_& module) {
   nb::class_<RunOptions>(module, "RunOptions")
       .def("__init__", make_run_options, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  // A call with nothing to do still refuses a device that cannot be used.
+  module.def(
+      "check_device",
+      [](const RunOptions& run) {
+        const std::vector<double> nothing;
+        if (run.device.is_cuda()) dot(nothing, nothing, run);
+      },
+      ReleasesGil());
 }
 
 }  // namespace warptally::python

@@ -7,7 +7,6 @@ namespace warptally::python {
 namespace {
 
 using Axes = std::optional<std::vector<int>>;
-using ReleasesGil = nb::call_guard<WithoutGil>;
 
 template <auto kFunction>
 void run_sum(const Array& x, const Array& out, const Axes& axes, bool skip_nan,
@@ -29,8 +28,8 @@ void run_average(const Array& x, const Array& weights, const Array& out, const A
 GroupOptions group_options(const Array* weights, const Array& out, bool drops,
                            const RunOptions& run) {
   GroupOptions options{.length = out.view.shape.at(0),
+                       .weights = optional_view(weights),
                        .invalid = drops ? Invalid::drop : Invalid::raise};
-  if (weights != nullptr) options.weights = weights->view;
   return with_run_options(std::move(options), run);
 }
 

@@ -31,6 +31,8 @@ void bind_tuning(nb::module_& module) {
       .def_rw("shard_rows", &Tuning::shard_rows)
       .def_rw("spare_far_rows", &Tuning::spare_far_rows)
 
+      .def_rw("cells_per_bin", &Tuning::cells_per_bin)
+      .def_rw("bins_use_cells", &Tuning::bins_use_cells)
       .def_rw("min_lent_bytes", &Tuning::min_lent_bytes)
       .def_rw("totals_strategy", &Tuning::totals_strategy)
       .def_rw("vector_target", &Tuning::vector_target)

@@ -2,15 +2,18 @@
 
 import functools
 import operator
+import reprlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import NDArray
 
 from warptally import _core
 from warptally._containers import NUMBERS, to_numpy
 from warptally._libraries import library_of
+from warptally._result_types import numpy_type
 
 _ELEMENT_TYPES = {kind.name: kind for kind in _core.ElementType}
 
@@ -31,10 +34,12 @@ class Call:
     def integer(self, argument: str, value: Any, least: int, bits: int = 63) -> int:
         try:
             number = operator.index(value)
-        except TypeError:
-            raise TypeError(self.message(argument, "be an integer", repr(value))) from None
+        except TypeError as error:
+            found = f"{reprlib.repr(value)} ({error})"
+            raise TypeError(self.message(argument, "be an integer", found)) from None
         if number < least:
-            raise ValueError(self.message(argument, f"be at least {least}", str(number)))
+            rule = f"be at least {least}" if least else "not be negative"
+            raise ValueError(self.message(argument, rule, str(number)))
         if number >= 1 << bits:
             raise ValueError(self.message(argument, f"be below 2^{bits}", str(number)))
         return number
@@ -58,16 +63,40 @@ class Call:
         except ValueError as error:
             raise ValueError(f"{self._function}: {error}") from None
 
-    def dtype(self, value: Any) -> str:
-        """The name of a NumPy, PyTorch or JAX type."""
-        name = str(value).removeprefix("torch.")
+    def axes(self, axis: Any, argument: str, rank: int) -> list[int]:
+        """One axis of `argument` or a tuple of them, each counted from 0."""
         try:
-            name = name if name in _ELEMENT_TYPES else np.dtype(value).name
+            return list(normalize_axis_tuple(axis, rank))
         except TypeError:
-            name = repr(value)
-        if name not in _ELEMENT_TYPES or name == "bool":
+            rule = "be an integer or a tuple of them"
+            raise TypeError(self.message("axis", rule, repr(axis))) from None
+        except (ValueError, OverflowError) as error:
+            rule = f"name different axes of the {rank} that {argument} has"
+            kind = np.exceptions.AxisError if isinstance(error, IndexError) else ValueError
+            raise kind(self.message("axis", rule, repr(axis))) from None
+
+    def element_type(self, dtype: Any) -> _core.ElementType:
+        """From a NumPy, PyTorch or JAX type."""
+        name = str(dtype).removeprefix("torch.")
+        try:
+            name = name if name in _ELEMENT_TYPES else np.dtype(dtype).name
+        except TypeError:
+            name = repr(dtype)
+        if name not in _ELEMENT_TYPES:
             raise TypeError(self.message("dtype", "be an integer or float type", name))
-        return name
+        return _ELEMENT_TYPES[name]
+
+    def dtype(self, dtype: Any, default: str) -> str:
+        """The name of the result's type. The core refuses one that cannot hold a total."""
+        return default if dtype is None else self.element_type(dtype).name
+
+    def empty_mean(self, empty: Any, dtype: str) -> float:
+        number = self.number("empty", empty)
+        if "int" in dtype and abs(number) > 2**53 - 1:  # it may have been rounded
+            raise ValueError(
+                self.message("empty", "be within 2^53 for an integer dtype", str(number))
+            )
+        return number
 
     def array(self, argument: str, value: Any) -> _core.Array:
         """A view of `value`. Only a container that is not an array is copied."""
@@ -85,6 +114,21 @@ class Call:
             rule = f"be a dense array of {NUMBERS} on the CPU or a CUDA GPU"
             found = f"{type(value).__name__} of {getattr(value, 'dtype', 'another kind')}"
             raise TypeError(self.message(argument, rule, found)) from error
+
+    def on_host(self, argument: str, value: Any) -> NDArray[Any]:
+        """`value` for NumPy to read, which may be `value` itself."""
+        if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
+            array = to_numpy(value, functools.partial(self.message, argument))
+            return np.asarray(array, numpy_type(self._view_numpy(argument, array).type))
+        own = Call(self._function, value)  # so that it is read on its own library's stream
+        return own.copy_to_host(own.array(argument, value))
+
+    def copy_to_host(self, view: _core.Array) -> NDArray[Any]:
+        is_bfloat = view.type.name == "bfloat16"
+        copy = np.empty(view.shape, np.uint16 if is_bfloat else numpy_type(view.type))
+        _core.copy_to_host(view, self._view_numpy("copy", copy), self.run_options("auto", None))
+        # Its bits are the upper half of a float32's.
+        return np.asarray(copy.astype(np.uint32) << 16).view(np.float32) if is_bfloat else copy
 
     def result(self, shape: Sequence[int], dtype: str) -> tuple[Any, _core.Array]:
         """A new array in the caller's library, and the core's view of it."""

@@ -1,5 +1,6 @@
 import enum
 from collections.abc import Callable, Sequence
+from typing import Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,8 @@ ElementType = enum.Enum(
     "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64",
 )
 Seeding = enum.Enum("Seeding", "kmeans_plus_plus random spaced")
+
+MAX_COORDINATES: int
 
 class Array:
     @staticmethod
@@ -42,6 +45,8 @@ class Clusters:
     converged: bool
     num_distinct_rows: int | None
 
+def check_device(run: RunOptions, /) -> None: ...
+def copy_to_host(array: Array, out: Array, run: RunOptions, /) -> None: ...
 def version() -> str: ...
 def vector_target() -> str: ...
 def devices() -> list[str]: ...
@@ -93,3 +98,74 @@ def group_totals(
     run: RunOptions,
     /,
 ) -> None: ...
+
+class Bins:
+    @overload
+    def __init__(
+        self,
+        count: int,
+        range: tuple[float, float] | None,
+        working_type: ElementType,
+        edge_type: ElementType,
+        /,
+    ) -> None: ...
+    @overload
+    def __init__(self, edges: Array, /) -> None: ...
+
+def columns(matrix: Array, /) -> list[Array]: ...
+def histogram(
+    a: Array,
+    bins: Bins,
+    weights: Array | None,
+    out: Array,
+    density: bool,
+    axis: int | None,
+    run: RunOptions,
+    /,
+) -> NDArray[np.float64]: ...
+def histogram2d(
+    sample: list[Array],
+    bins: list[Bins],
+    weights: Array | None,
+    out: Array,
+    density: bool,
+    run: RunOptions,
+    /,
+) -> list[NDArray[np.float64]]: ...
+def histogramdd(
+    sample: list[Array],
+    bins: list[Bins],
+    weights: Array | None,
+    out: Array,
+    density: bool,
+    run: RunOptions,
+    /,
+) -> list[NDArray[np.float64]]: ...
+
+class _Accumulator:
+    @classmethod
+    def from_bytes(cls, stored: bytes, /) -> Self: ...
+    def to_bytes(self) -> bytes: ...
+    def merged(self, other: Self, run: RunOptions, /) -> Self: ...
+    def result(self, out: Array, run: RunOptions, /) -> None: ...
+
+class Sum(_Accumulator):
+    count: int
+    type: ElementType
+    def __init__(self, type: ElementType, /) -> None: ...
+    def added(self, x: Array, run: RunOptions, /) -> Sum: ...
+    def mean(self, out: Array, run: RunOptions, /) -> None: ...
+
+class GroupSum(_Accumulator):
+    shape: list[int]
+    type: ElementType
+    def __init__(self, num_groups: int, type: ElementType, /) -> None: ...
+    def added(self, values: Array, keys: Array, run: RunOptions, /) -> GroupSum: ...
+    def mean(self, out: Array, empty: float, run: RunOptions, /) -> None: ...
+    def counts(self, out: Array, run: RunOptions, /) -> None: ...
+
+class Histogram(_Accumulator):
+    edges: Array
+    has_weights: bool
+    def __init__(self, bins: Bins, /) -> None: ...
+    def added(self, x: Array, weights: Array | None, run: RunOptions, /) -> Histogram: ...

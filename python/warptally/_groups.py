@@ -57,7 +57,7 @@ def bincount(
     else:
         length = call.integer("length", length, minlength, bits=31)
     default = "float64" if factors is not None and "float" in factors.type.name else "int64"
-    result, out = call.result([length], default if dtype is None else call.dtype(dtype))
+    result, out = call.result([length], call.dtype(dtype, default))
     _core.bincount(keys, factors, out, invalid == "drop", run)
     return call.finished(result)
 
@@ -80,9 +80,9 @@ def _total_groups(
         num_groups = _count_groups(call, "keys", key_view, run)
     shape = [call.integer("num_groups", num_groups, 0, bits=31), *rows.shape[1:]]
     types = [rows.type] if factors is None else [rows.type, factors.type]
-    name = total_type(*types, is_mean=empty is not None) if dtype is None else call.dtype(dtype)
-    if empty is not None and "int" in name and abs(empty) > 2**53 - 1:  # it may have been rounded
-        raise ValueError(call.message("empty", "be within 2^53 for an integer dtype", str(empty)))
+    name = call.dtype(dtype, total_type(*types, is_mean=empty is not None))
+    if empty is not None:
+        empty = call.empty_mean(empty, name)
     result, out = call.result(shape, name)
     _core.group_totals(rows, key_view, factors, out, invalid == "drop", empty, run)
     return call.finished(result)

@@ -40,6 +40,10 @@ class Library:
     def from_numpy(self, values: NDArray[Any]) -> Any:
         return values
 
+    def example(self) -> Any:
+        """An empty array that `library_of` gives this library and device for."""
+        return self.from_numpy(np.empty(0, np.uint8))
+
     def own_capsule(self, array: Any) -> object:
         """`capsule` for an array of this library and device, which is already on its stream."""
         return array.__dlpack__()

@@ -1,10 +1,17 @@
 """The type that a total has unless the caller names one."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
 from warptally._core import ElementType
+
+
+@functools.cache
+def numpy_type(kind: ElementType) -> np.dtype[Any]:
+    """NumPy has no bfloat16 of its own, so that becomes float32."""
+    return np.dtype(kind.name.replace("bfloat16", "float32"))
 
 
 @functools.cache
@@ -16,4 +23,4 @@ def total_type(*inputs: ElementType, is_mean: bool = False) -> str:
         return "uint64" if all(name.startswith("uint") for name in names) else "int64"
     if len(names) == 1:
         return names.pop()
-    return np.result_type(*(name.replace("bfloat16", "float32") for name in names)).name
+    return np.result_type(*map(numpy_type, inputs)).name

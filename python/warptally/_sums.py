@@ -5,13 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from warptally import _core
 from warptally._call import Call
 from warptally._result_types import total_type
 
 Axis = int | tuple[int, ...] | None
+
+
+class _AxisNeededError(TypeError, ValueError):
+    """It is about shapes, for which we raise ValueError, but NumPy raises TypeError."""
 
 
 def _axes_and_shape(
@@ -21,16 +24,7 @@ def _axes_and_shape(
     if axis is None:
         return None, [1] * len(x.shape) if keepdims else []
     shape = x.shape
-    try:
-        axes = list(normalize_axis_tuple(axis, len(shape)))
-    except TypeError:
-        raise TypeError(
-            call.message("axis", "be an integer or a tuple of them", repr(axis))
-        ) from None
-    except ValueError as error:
-        rule = f"name different axes of the {len(shape)} that x has"
-        kind = np.exceptions.AxisError if isinstance(error, IndexError) else ValueError
-        raise kind(call.message("axis", rule, repr(axis))) from None
+    axes = call.axes(axis, "x", len(shape))
     return axes, [1 if i in axes else n for i, n in enumerate(shape) if keepdims or i not in axes]
 
 
@@ -46,11 +40,7 @@ def _reduce(
 ) -> Any:
     values = call.array("x", x)
     axes, shape = _axes_and_shape(call, values, axis, keepdims)
-    name = (
-        total_type(values.type, is_mean=reduce is _core.mean)
-        if dtype is None
-        else call.dtype(dtype)
-    )
+    name = call.dtype(dtype, total_type(values.type, is_mean=reduce is _core.mean))
     result, out = call.result(shape, name)
     reduce(values, out, axes, bool(skip_nan), run)
     return call.finished(result)
@@ -127,9 +117,7 @@ def dot(
     """
     call = Call("dot", x)
     left, right = call.array("x", x), call.array("y", y)
-    result, out = call.result(
-        [], total_type(left.type, right.type) if dtype is None else call.dtype(dtype)
-    )
+    result, out = call.result([], call.dtype(dtype, total_type(left.type, right.type)))
     _core.dot(left, right, out, call.run_options(device, threads))
     return call.finished(result)
 
@@ -164,8 +152,16 @@ def average(
     values = call.array("x", x)
     factors = None if weights is None else call.array("weights", weights)
     axes, shape = _axes_and_shape(call, values, axis, keepdims)
+    if factors is not None and axes is None and factors.shape != values.shape:
+        raise _AxisNeededError(
+            call.message(
+                "Axis",
+                "be specified when shapes of a and weights differ",
+                f"shapes {tuple(values.shape)} and {tuple(factors.shape)}",
+            )
+        )
     types = [values.type] if factors is None else [values.type, factors.type]
-    name = total_type(*types, is_mean=True) if dtype is None else call.dtype(dtype)
+    name = call.dtype(dtype, total_type(*types, is_mean=True))
     result, out = call.result(shape, name)
     totals, totals_out = call.result(shape, name) if returned else (None, None)
     if factors is not None:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <warptally/devices.hpp>
 
 #include "kernels/assign_step.hpp"
@@ -23,6 +24,8 @@ class Backend {
   // Aligned to 64 bytes at least. Throws OutOfMemory.
   virtual void* allocate(size_t bytes) = 0;
   virtual void release(void* memory) noexcept = 0;
+  // The same, for memory that outlives the back end. No work may be using it when it is let go.
+  virtual std::shared_ptr<void> allocate_lasting(size_t bytes) = 0;
 
   virtual void fill(void* memory, uint8_t byte, size_t bytes) = 0;
   virtual void copy(void* to, const void* from, size_t bytes) = 0;

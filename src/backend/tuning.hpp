@@ -48,6 +48,12 @@ struct Tuning {
   // across".
   std::string totals_strategy;
 
+  // For uneven bins: the cells of the table that proposes a bin, and the shared memory that a GPU
+  // block has for its tables and totals together.
+  int64_t cells_per_bin = 16;
+  int64_t gpu_bin_table_bytes = 224 << 10;
+  bool bins_use_cells = false;  // even ones too
+
   // Limbs beyond these go straight to the shared totals, with atomics.
   int64_t cpu_staged_limbs = int64_t{1} << 20;  // for each thread
   int64_t gpu_staged_limbs = 7168;  // for each block; the assign kernel has room for no more

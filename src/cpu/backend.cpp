@@ -8,6 +8,7 @@
 #include "cpu/memory.hpp"
 #include "cpu/reduce.hpp"
 #include "cpu/thread_sink.hpp"
+#include "cpu/vector_kernels.hpp"
 
 namespace warptally::cpu {
 namespace {
@@ -19,6 +20,9 @@ __attribute__((flatten, noinline)) void run_share(const Task task, Share& items)
     ThreadSink sink(task.limbs);
     items.for_each([&](int64_t item) { task(item, sink); });
     sink.flush();
+  } else if constexpr (std::is_same_v<Task, kernels::FindExtremes>) {
+    const auto find = vector_kernels().find_extremes;
+    items.for_each([&](int64_t item) { find(task, item); });
   } else if constexpr (kernels::TeamTask<Task>) {
     items.for_each([&](int64_t item) { task(item, kernels::SoloTeam{}); });
   } else {
@@ -36,6 +40,10 @@ class CpuBackend final : public detail::Backend {
     return checked_and_advised(::operator new(bytes, kAlignment, std::nothrow), bytes);
   }
   void release(void* memory) noexcept override { ::operator delete(memory, kAlignment); }
+
+  std::shared_ptr<void> allocate_lasting(size_t bytes) override {
+    return {allocate(bytes), [](void* memory) { ::operator delete(memory, kAlignment); }};
+  }
 
   // Shared among the threads, because the first touch of a page is slow.
   void fill(void* memory, uint8_t byte, size_t bytes) override {

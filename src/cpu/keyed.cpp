@@ -31,6 +31,7 @@ class Block {
   void load_groups(int64_t begin_row, int64_t end_row) {
     first_row = begin_row;
     size = static_cast<int>(std::min<int64_t>(end_row - first_row, kSheetSize));
+    if (keys_.are_bins()) return vectors_.find_bins(keys_, first_row, size, groups);
     if (!vectors_.load_keys(keys_, first_row, size, groups) && keys_.faults != nullptr) {
       keys_.faults->bad_key.report(first_row +
                                    (std::find(groups, groups + size, keys_.num_groups) - groups));
@@ -46,7 +47,7 @@ class Block {
     for (int i = 0; limbs_met >> kOutlier != 0 && i < size; ++i) {
       if (pieces.limb[i] != kOutlier) continue;
       pieces.limb[i] = 0;
-      if (groups[i] >= begin && groups[i] < end) step.add_slowly(first_row + i, part);
+      if (groups[i] >= begin && groups[i] < end) step.add_slowly(first_row + i, groups[i], part);
     }
     return limbs_met & ~(uint64_t{1} << kOutlier);
   }
@@ -66,8 +67,8 @@ class Block {
 // cells[place(i)] += amount(i) for each row. Additions to one cell wait for each other, so four in
 // a row, as sorted keys give, become one. This loop leaves memory idle, so look_ahead(i) can use
 // it.
-template <class Cell, class Place, class Amount, class LookAhead>
-void scatter(Cell* __restrict cells, int size, Place place, Amount amount, LookAhead look_ahead) {
+template <class Cell, class Place, class Amount, class Prefetch>
+void scatter(Cell* __restrict cells, int size, Place place, Amount amount, Prefetch look_ahead) {
   int i = 0;
   for (; i + 4 <= size; i += 4) {
     look_ahead(i);
@@ -81,6 +82,32 @@ void scatter(Cell* __restrict cells, int size, Place place, Amount amount, LookA
   }
   for (; i < size; ++i) cells[place(i)] += amount(i);
 }
+
+// Asks for the next block's elements of two arrays, for scatter().
+class LookAhead {
+ public:
+  LookAhead(const KeyedStep& step, const Block& block, int64_t end_row)
+      : strides_{step.keys.stride, step.strides.value} {
+    const std::byte* second = step.addends.values.data;
+    if (step.counts_rows()) {
+      const kernels::Binning& bins = step.keys.bins;
+      second = bins.num_axes > 1 ? bins.axis(1).samples.data : step.keys.operand.data;
+      strides_[1] = bins.num_axes > 1 ? bins.axis(1).stride : step.keys.stride;
+    }
+    const int64_t next_row = std::min(block.first_row + block.size, end_row - block.size);
+    starts_[0] = step.keys.operand.data + next_row * strides_[0];
+    starts_[1] = second + next_row * strides_[1];
+  }
+
+  void operator()(int i) const {
+    __builtin_prefetch(starts_[0] + i * strides_[0]);
+    __builtin_prefetch(starts_[1] + i * strides_[1]);
+  }
+
+ private:
+  const std::byte* starts_[2]{};
+  int64_t strides_[2];
+};
 
 // A cell holds at most 2^31 pieces of 80 bits, so what is left for its third limb fits.
 template <class Add>
@@ -109,7 +136,7 @@ void count_staged(const KeyedStep& step, int64_t first_row, int64_t end_row, Sha
     block.load_groups(first_row + index * kSheetSize, end_row);
     scatter(
         cells.get(), block.size, [&](int i) { return block.groups[i]; }, [](int) { return 1U; },
-        [](int) {});
+        LookAhead(step, block, end_row));
   });
   for (uint32_t group = 0; group < step.keys.num_groups; ++group) {
     if (cells[group] != 0) kernels::atomic_add(step.limbs[group], int64_t{cells[group]});
@@ -139,15 +166,7 @@ void add_block(const KeyedStep& step, Block& block, uint64_t limbs_met, __int128
         __builtin_prefetch(cells + places[std::min(i + kRowsAhead + j, size - 1)], 1);
     });
   }
-  const int64_t next_row = std::min(block.first_row + size, end_row - size);
-  const int64_t key_stride = step.keys.stride;
-  const int64_t value_stride = step.strides.value;
-  const std::byte* keys = step.keys.operand.data + next_row * key_stride;
-  const std::byte* values = step.addends.values.data + next_row * value_stride;
-  add_all([=](int i) {
-    __builtin_prefetch(keys + i * key_stride);
-    __builtin_prefetch(values + i * value_stride);
-  });
+  add_all(LookAhead(step, block, end_row));
 }
 
 void add_staged(const KeyedStep& step, int64_t first_row, int64_t end_row, Share& blocks) {

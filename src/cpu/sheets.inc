@@ -16,8 +16,9 @@ HWY_INLINE void for_each_element(const kernels::Operand& operand, int64_t offset
   }
 }
 
-HWY_FLATTEN void load_doubles(const kernels::Operand& operand, int64_t offset, int64_t stride,
-                              int count, kernels::Portion portion, double* HWY_RESTRICT doubles) {
+HWY_NOINLINE HWY_FLATTEN void load_doubles(const kernels::Operand& operand, int64_t offset,
+                                           int64_t stride, int count, kernels::Portion portion,
+                                           double* HWY_RESTRICT doubles) {
   kernels::with_element_type(operand.type, [&]<class T>(T) HWY_ATTR {
     for_each_element<T>(operand, offset, stride, count, [=](int64_t i, T element) HWY_ATTR {
       doubles[i] = kernels::to_real<double>(element, portion);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/assign_step.hpp"
+#include "kernels/extremes.hpp"
 #include "kernels/keyed_step.hpp"
 
 namespace warptally::cpu {
@@ -92,6 +93,9 @@ struct VectorKernels {
 
   // Any key out of range becomes num_groups. Returns whether there was none.
   bool (*load_keys)(const kernels::Keys& keys, int64_t first_row, int count, uint32_t* groups);
+  // The same for keys that are bins.
+  void (*find_bins)(const kernels::Keys& keys, int64_t first_row, int count, uint32_t* groups);
+  void (*find_extremes)(const kernels::FindExtremes& task, int64_t item);
   // Returns a bit for each limb that a nonzero value starts in, and bit kOutlier if any is one.
   uint64_t (*cut_for_cells)(const double* values, int count, kernels::Reach reach,
                             CellPieces& pieces);

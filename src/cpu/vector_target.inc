@@ -11,6 +11,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "cpu/filter_tile.inc"
 #include "cpu/seeding_leaf.inc"
 #include "cpu/sheets.inc"
+// It builds on sheets.inc.
+#include "cpu/bins.inc"
 
 [[maybe_unused]] VectorKernels kernel_table() {
   return {hwy::TargetName(HWY_TARGET),
@@ -20,6 +22,8 @@ namespace hn = hwy::HWY_NAMESPACE;
           add_row,
           add_sheet,
           load_keys,
+          find_bins,
+          find_extremes,
           cut_for_cells,
           gain_from,
           add_center,

@@ -74,16 +74,16 @@ class CudaBackend final : public detail::Backend {
     if (allocator_ && std::cmp_greater_equal(bytes, detail::tuning().min_lent_bytes)) {
       return loans_.emplace_back(allocator_(bytes)).get();
     }
-    const CurrentDevice current(index_);
-    void* memory = nullptr;
-    const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, pool_, queue_.stream);
-    if (status == cudaErrorMemoryAllocation) {
-      cudaGetLastError();
-      throw OutOfMemory(device().name() + " has no room for " + std::to_string(bytes) +
-                        " more bytes");
-    }
-    check(status, "allocating memory");
-    return memory;
+    return allocate_from_pool(bytes);
+  }
+
+  // The call's stream may be gone by the time that this is freed.
+  std::shared_ptr<void> allocate_lasting(size_t bytes) override {
+    return {allocate_from_pool(bytes), [index = index_](void* memory) {
+              const CurrentDevice current(index);
+              const RelaxedCapture relaxed;
+              if (cudaFreeAsync(memory, cudaStreamPerThread) != cudaSuccess) cudaGetLastError();
+            }};
   }
 
   void release(void* memory) noexcept override {
@@ -174,6 +174,19 @@ class CudaBackend final : public detail::Backend {
   }
 
  private:
+  void* allocate_from_pool(size_t bytes) {
+    const CurrentDevice current(index_);
+    void* memory = nullptr;
+    const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, pool_, queue_.stream);
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      throw OutOfMemory(device().name() + " has no room for " + std::to_string(bytes) +
+                        " more bytes");
+    }
+    check(status, "allocating memory");
+    return memory;
+  }
+
   // A copy from pageable memory has read its source when it returns. Only the caller's own inputs
   // can be pinned, and they outlive the back end.
   void transfer(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {

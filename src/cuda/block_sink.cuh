@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <warptally/exact/term.hpp>
+#include <warptally/device/words.cuh>
 
 #include "backend/tuning.hpp"
 #include "cuda/runtime.hpp"
@@ -46,9 +46,7 @@ __device__ inline void add_to_limb(int64_t* limb, int64_t amount) {
   atomicAdd(reinterpret_cast<unsigned long long*>(limb), static_cast<unsigned long long>(amount));
 }
 
-// Shared memory adds only 32 bits natively, so a staged limb is one signed word. The thread that
-// overflows it carries into its next piece. A last piece is small, so it seldom overflows, and that
-// carry goes to global memory. The words are at the start of the kernel's dynamic shared memory.
+// Limbs as words at the start of the kernel's dynamic shared memory.
 //
 // `home(limb)` gives the place in global memory of a staged limb.
 class StagedLimbs {
@@ -62,39 +60,13 @@ class StagedLimbs {
     __syncthreads();
   }
 
-  // Adds to several totals side by side, so that none waits for another's carry. Requires pieces of
-  // at most 2^30 in magnitude.
+  // Adds to several totals side by side; see exact::add_to_words().
   template <int kTotals, int kCount, class Home>
   __device__ void add_each(const int (&firsts)[kTotals], const int32_t (&pieces)[kTotals][kCount],
                            Home home) const {
-    int32_t added[kTotals];
-    int32_t overflowed[kTotals] = {};  // negative if so
-    int32_t any_overflowed = 0;
-    UNROLL
-    for (int i = 0; i < kCount; ++i) {
-      int32_t before[kTotals];
-      UNROLL
-      for (int t = 0; t < kTotals; ++t) {
-        constexpr int32_t kCarry = 1 << (32 - exact::kDigitBits);
-        added[t] = pieces[t][i] + (i == 0 || overflowed[t] >= 0 ? 0
-                                   : added[t] < 0               ? -kCarry
-                                                                : kCarry);
-        before[t] = atomicAdd(word(firsts[t] + i, threadIdx.x), added[t]);
-      }
-      UNROLL
-      for (int t = 0; t < kTotals; ++t) {
-        const auto after = static_cast<int32_t>(static_cast<uint32_t>(before[t]) + added[t]);
-        overflowed[t] = (before[t] ^ after) & (added[t] ^ after);
-        if (i == kCount - 1) any_overflowed |= overflowed[t];
-      }
-    }
-    if (any_overflowed >= 0) return;
-    UNROLL
-    for (int t = 0; t < kTotals; ++t) {
-      constexpr int64_t kCarry = int64_t{1} << 32;
-      if (overflowed[t] < 0)
-        add_to_limb(home(firsts[t] + kCount - 1), added[t] < 0 ? -kCarry : kCarry);
-    }
+    exact::add_to_words(
+        pieces, [&](int t, int i) { return word(firsts[t] + i, threadIdx.x); },
+        [&](int t, int64_t amount) { add_to_limb(home(firsts[t] + kCount - 1), amount); });
   }
 
   template <int kCount, class Home>

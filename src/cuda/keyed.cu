@@ -25,6 +25,7 @@ class CachedTotals : public StagedLimbs {
   }
 
   __device__ void count(uint32_t group) const {
+    if (!is_a_group(group)) return;
     if (claim(group)) return StagedLimbs::count(slot_of(group), 1);
     add_to_limb(staging_.limbs + group, 1);
   }
@@ -62,24 +63,27 @@ class CachedTotals : public StagedLimbs {
 };
 
 // 32 to 64 bytes in flight for each thread.
-template <class Mode>
-using Batch = KeyedBatch<Mode,
+template <class Mode, class KeySource>
+using Batch = KeyedBatch<Mode, KeySource,
                          Mode::kCounts           ? 4
                          : Mode::kMayHaveWeights ? 1
                                                  : 2,
                          kThreads>;
 
-template <class Mode, class Totals>
+template <class Mode, class KeySource, class Totals>
 __global__ void __launch_bounds__(kThreads, 1)
-    add_rows(const __grid_constant__ KeyedRows rows, Staging staging, uint32_t rows_per_block) {
+    add_rows(const __grid_constant__ KeyedRows rows, Staging staging, uint32_t rows_per_block,
+             const __grid_constant__ typename KeySource::Parameters parameters) {
+  const KeySource source(rows.step.keys, parameters);
   const Totals totals(staging, rows.step.num_limbs);
   totals.clear();
   const kernels::Reach reach = Mode::kCounts ? kernels::Reach{} : *rows.step.reach;
   const MainLimb main(reach);
   bool reports_keys = rows.step.keys.faults != nullptr;
   const uint32_t end = min((blockIdx.x + 1) * rows_per_block, rows.num_rows);
-  for (uint32_t first = blockIdx.x * rows_per_block; first < end; first += Batch<Mode>::kRows) {
-    Batch<Mode> batch(rows, first, end);
+  for (uint32_t first = blockIdx.x * rows_per_block; first < end;
+       first += Batch<Mode, KeySource>::kRows) {
+    Batch<Mode, KeySource> batch(rows, source, first, end);
     for (int part = 0; part < (Mode::kMostParts == 1 ? 1 : rows.step.addends.num_parts); ++part) {
       batch.take_part(part, reach, reports_keys);
       UNROLL
@@ -92,23 +96,31 @@ __global__ void __launch_bounds__(kThreads, 1)
 }
 
 // Each block clears and flushes `num_limbs` limbs, so few rows get few blocks and few copies.
-template <class Mode, class Totals>
+template <class Mode, class KeySource, class Totals>
 void launch(const KeyedRows& rows, int64_t num_limbs, int64_t extra_bytes, Queue queue) {
-  constexpr int64_t kLeastRows = Batch<Mode>::kSpacing;
+  constexpr int64_t kLeastRows = Batch<Mode, KeySource>::kSpacing;
   const int64_t rows_per_block =
       kLeastRows *
       kernels::ceil_div(
           std::max(kernels::ceil_div(rows.num_rows, queue.num_multiprocessors), num_limbs / 2),
           kLeastRows);
-  const int64_t num_words = std::min((queue.shared_bytes_per_block - extra_bytes) / 4,
-                                     std::max(num_limbs, rows_per_block / 2));
-  const Staging staging = Staging::plan({rows.step.limbs, num_limbs}, num_words);
-  const size_t shared_bytes = staging.shared_bytes() + extra_bytes;
-  if (shared_bytes > 48 << 10)
-    allow_shared_bytes(add_rows<Mode, Totals>, queue.shared_bytes_per_block);
-  add_rows<Mode, Totals>
-      <<<kernels::ceil_div(rows.num_rows, rows_per_block), kThreads, shared_bytes, queue.stream>>>(
-          rows, staging, rows_per_block);
+  int64_t spare_bytes = queue.shared_bytes_per_block - extra_bytes;
+  // Tables gain more from shared memory than limbs do from having copies.
+  const int64_t table_bytes = rows.step.keys.bins.table_bytes;
+  const bool stages_tables = KeySource::kAreBins && table_bytes <= rows_per_block &&
+                             table_bytes + 4 * num_limbs <= spare_bytes;
+  if (stages_tables) spare_bytes -= table_bytes;
+  const Staging staging =
+      Staging::plan({rows.step.limbs, num_limbs},
+                    std::min(spare_bytes / 4, std::max(num_limbs, rows_per_block / 2)));
+  const size_t tables_offset = stages_tables ? staging.shared_bytes() + extra_bytes : 0;
+  const size_t shared_bytes =
+      staging.shared_bytes() + extra_bytes + (stages_tables ? table_bytes : 0);
+  const auto kernel = add_rows<Mode, KeySource, Totals>;
+  if (shared_bytes > 48 << 10) allow_shared_bytes(kernel, queue.shared_bytes_per_block);
+  kernel<<<kernels::ceil_div(rows.num_rows, rows_per_block), kThreads, shared_bytes,
+           queue.stream>>>(rows, staging, rows_per_block,
+                           typename KeySource::Parameters(rows.step.keys, tables_offset));
   check(cudaGetLastError(), "starting a kernel");
 }
 
@@ -119,7 +131,8 @@ void choose_window(kernels::KeyedStep& step, int most_limbs, Queue queue) {
   // Few groups get as wide a window as leaves each lane a copy. An odd width spreads the groups
   // over all the banks of shared memory.
   const int usual = step.has_float_terms ? 3 : step.addends.num_parts == 2 ? 7 : 5;
-  const int64_t cheap = queue.shared_bytes_per_block / 4 / 32 / int64_t{step.keys.num_groups};
+  const int64_t cheap = (queue.shared_bytes_per_block - StagedTotals::kSpareBytes) / 4 / 32 /
+                        int64_t{step.keys.num_groups};
   // Less than all of a float's range, so that the window can be aligned to the values.
   const int widest = step.has_float_terms
                          ? 7
@@ -135,16 +148,18 @@ void launch_keyed(const KeyedRows& rows, int64_t spare_bytes, detail::Backend& m
                   Queue queue) {
   const std::string& forced = detail::tuning().totals_strategy;
   const int64_t num_limbs = int64_t{rows.step.keys.num_groups} * rows.step.num_limbs;
-  const bool fits = 4 * num_limbs <= queue.shared_bytes_per_block;
+  const bool fits = 4 * num_limbs + StagedTotals::kSpareBytes <= queue.shared_bytes_per_block;
   const bool pays = num_limbs <= 4096 || rows.num_rows >= 8 * num_limbs;
   const bool stages =
       fits && (forced == "staged" || (pays && forced != "partitioned" && forced != "scattered"));
   if (!stages && forced != "scattered" && launch_partitioned(rows, spare_bytes, memory, queue))
     return;
-  with_keyed_mode(rows.step, [&]<class Mode>(Mode) {
-    if (stages) return launch<Mode, StagedTotals>(rows, num_limbs, 0, queue);
-    launch<Mode, CachedTotals>(rows, CachedTotals::kNumSlots * rows.step.num_limbs,
-                               CachedTotals::kNumSlots * sizeof(uint32_t), queue);
+  with_keyed_mode(rows.step, [&]<class Mode, class KeySource>(Mode, std::type_identity<KeySource>) {
+    if (stages)
+      return launch<Mode, KeySource, StagedTotals>(rows, num_limbs, StagedTotals::kSpareBytes,
+                                                   queue);
+    launch<Mode, KeySource, CachedTotals>(rows, CachedTotals::kNumSlots * rows.step.num_limbs,
+                                          CachedTotals::kNumSlots * sizeof(uint32_t), queue);
   });
 }
 

@@ -1,26 +1,28 @@
 // What every keyed kernel does with its rows: load them, check them, and add them to some totals.
 #pragma once
 
-#include "cuda/batch.cuh"
 #include "cuda/block_sink.cuh"
+#include "cuda/key_sources.cuh"
 #include "cuda/launch.hpp"
 #include "cuda/warp_team.cuh"
 
 namespace warptally::cuda {
 
-// Marks a row that adds nothing here.
-constexpr uint32_t kNoGroup = 0xffffffff;
-
-// Calls use(Mode{}). All products share one mode, which keeps the build short.
+// Calls use(Mode{}, std::type_identity<KeySource>{}). All products share one mode, which keeps the
+// build short.
 template <class Use>
 auto with_keyed_mode(const kernels::KeyedStep& step, Use use) {
-  if (step.counts_rows()) return use(OnesMode{});
-  if (step.has_float_terms) return use(FloatsMode{});
-  return step.addends.kind == kernels::Addends::Kind::doubles ? use(DoublesMode{})
-                                                              : use(GeneralMode{});
+  const auto use_mode = [&](auto mode) {
+    return step.keys.are_bins() ? use(mode, std::type_identity<BinnedKeys>{})
+                                : use(mode, std::type_identity<GivenKeys>{});
+  };
+  if (step.counts_rows()) return use_mode(OnesMode{});
+  if (step.has_float_terms) return use_mode(FloatsMode{});
+  return step.addends.kind == kernels::Addends::Kind::doubles ? use_mode(DoublesMode{})
+                                                              : use_mode(GeneralMode{});
 }
 
-template <class Mode, int kQuads, int kThreads>
+template <class Mode, class KeySource, int kQuads, int kThreads>
 class KeyedBatch {
  public:
   using Real = Mode::Real;
@@ -32,24 +34,23 @@ class KeyedBatch {
   Real values[kQuads][kQuad];
 
   // Fetches this thread's share of the rows from `first` on, stopping at `end`.
-  __device__ KeyedBatch(const KeyedRows& rows, uint32_t first, uint32_t end)
+  __device__ KeyedBatch(const KeyedRows& rows, const KeySource& source, uint32_t first,
+                        uint32_t end)
       : step_(rows.step),
         is_repeat_(rows.is_repeat),
         quads_{rows.first_row + first + kQuad * threadIdx.x,
                static_cast<int>(end - first - kQuad * threadIdx.x)} {
-    fetch<true>(step_.keys.operand, 0, step_.keys.stride, quads_, keys_);
+    // Finding bins waits for the samples, so the addends are asked for first.
+    if constexpr (!KeySource::kAreBins) source.fetch_keys(quads_, keys_);
     addends_.fetch_from(step_.addends, {}, step_.strides, quads_, quads_);
+    if constexpr (KeySource::kAreBins) source.fetch_keys(quads_, keys_);
   }
 
   // Sends outliers the slow way, and the thread's first bad key, after which it clears
   // `reports_keys`.
   __device__ void take_part(int part, kernels::Reach reach, bool& reports_keys) {
-    // Keys were widened with zeros, so a negative one is above its type's greatest.
-    const ElementType type = step_.keys.operand.type;
-    const uint32_t bound = min(step_.keys.num_groups, type == ElementType::int8    ? 1U << 7
-                                                      : type == ElementType::int16 ? 1U << 15
-                                                                                   : kNoGroup);
-    const uint32_t cap = type == ElementType::boolean ? 1 : kNoGroup;
+    const uint32_t bound = KeySource::bound(step_.keys);
+    const uint32_t cap = KeySource::cap(step_.keys);
     if constexpr (!Mode::kCounts) {
       Real weights[kQuads][kQuad];
       addends_.get_part(step_.addends, part, values, weights);
@@ -58,7 +59,12 @@ class KeyedBatch {
     UNROLL
     for (int i = 0; i < kQuads * kQuad; ++i) {
       const uint32_t group = groups[i / kQuad][i % kQuad] = min(keys_[i / kQuad][i % kQuad], cap);
-      takes_all &= (group < bound) & is_in_reach(i, reach);
+      if constexpr (KeySource::kAreBins) {
+        if (!Mode::kCounts && group >= bound) leave_out(i);
+        takes_all &= is_in_reach(i, reach);
+      } else {
+        takes_all &= (group < bound) & is_in_reach(i, reach);
+      }
     }
     if (takes_all) return;
 
@@ -67,17 +73,30 @@ class KeyedBatch {
     for (int i = 0; i < kQuads * kQuad; ++i) {
       uint32_t& group = groups[i / kQuad][i % kQuad];
       const bool exists = i % kQuad < quads_.count(i / kQuad);
+      if (KeySource::kAreBins && Mode::kCounts) {
+        if (!exists) group = kNoGroup;
+        continue;
+      }
       const bool is_taken = group < bound && is_in_reach(i, reach);
       if (exists && !is_taken && (group < bound || std::exchange(reports_keys, false)))
         slow_rows |= 1U << i;
       if (!exists || !is_taken) group = kNoGroup;
     }
     if (is_repeat_) return;
-    kernels::for_each_bit(
-        slow_rows, [&](int i) { step_.add_slowly(quads_.offset(i / kQuad, 1) + i % kQuad, part); });
+    kernels::for_each_bit(slow_rows, [&](int i) {
+      const int64_t row = quads_.offset(i / kQuad, 1) + i % kQuad;
+      step_.add_slowly(row, KeySource::key_at(step_.keys, row), part);
+    });
   }
 
  private:
+  // Samples in no bin are ordinary, and must not take their warp off the fast paths. So they add
+  // zero, to groups that differ from lane to lane.
+  __device__ void leave_out(int i) {
+    groups[i / kQuad][i % kQuad] = __umulhi(threadIdx.x * 0x9e3779b1U, step_.keys.num_groups);
+    values[i / kQuad][i % kQuad] = 0;
+  }
+
   __device__ bool is_in_reach(int i, kernels::Reach reach) const {
     if constexpr (Mode::kCounts) {
       return true;
@@ -135,7 +154,12 @@ class StagedTotals : public BlockSink {
   __device__ StagedTotals(const Staging& staging, int num_limbs)
       : BlockSink(staging), num_limbs_(num_limbs) {}
 
-  __device__ void count(uint32_t group) const { StagedLimbs::count(group, 1); }
+  // Rows with no group go to one more limb, which spares a branch. These bytes must follow the
+  // limbs.
+  static constexpr int kSpareBytes = 4 * WarpTeam::kSize;
+  __device__ void count(uint32_t group) const {
+    StagedLimbs::count(min(group, static_cast<uint32_t>(staging_.num_staged)), 1);
+  }
 
   template <int kCount>
   __device__ void add(uint32_t group, int first_limb, const int32_t (&pieces)[kCount]) const {
@@ -147,8 +171,7 @@ class StagedTotals : public BlockSink {
   __device__ bool try_add(const MainLimb& main, const uint32_t (&groups)[kQuad],
                           const float (&values)[kQuad]) const {
     const int most_same_key_quads = staging_.copy_bits >= 3 ? WarpTeam::kSize : 6;
-    bool fits =
-        static_cast<int32_t>(groups[0] | groups[1] | groups[2] | groups[3]) >= 0;  // no kNoGroup
+    bool fits = is_a_group(groups[0] | groups[1] | groups[2] | groups[3]);
     UNROLL
     for (const float value : values) fits &= main.holds(value);
     const WarpTeam team;
@@ -172,18 +195,16 @@ class StagedTotals : public BlockSink {
   int num_limbs_;
 };
 
-// The whole warp calls this. `totals` has count(group) and add(group, first limb, pieces). Lanes
-// that add to one word take turns, so neighbours that share their limbs, as sorted keys do, are
-// added as one.
+// The whole warp calls this. `totals` has count(group or none) and add(group, first limb, pieces).
+// Lanes that add to one word take turns, so neighbours that share their limbs, as sorted keys do,
+// are added as one.
 template <class Mode, class Totals>
 __device__ void add_quad(const Totals& totals, const uint32_t (&groups)[kQuad],
                          const typename Mode::Real (&values)[kQuad], int origin,
                          const MainLimb& main) {
   if constexpr (Mode::kCounts) {
     UNROLL
-    for (const uint32_t group : groups) {
-      if (group != kNoGroup) totals.count(group);
-    }
+    for (const uint32_t group : groups) totals.count(group);
   } else {
     if constexpr (std::is_same_v<Mode, FloatsMode> && std::is_same_v<Totals, StagedTotals>) {
       if (totals.try_add(main, groups, values)) return;

@@ -82,8 +82,9 @@ struct PageCursor {
   }
 };
 
-template <class Mode>
-using Batch = KeyedBatch<Mode,
+// Its size does not depend on the source.
+template <class Mode, class KeySource = GivenKeys>
+using Batch = KeyedBatch<Mode, KeySource,
                          Mode::kCounts                      ? 4
                          : sizeof(typename Mode::Real) == 8 ? 2
                                                             : 3,
@@ -106,10 +107,11 @@ struct alignas(16) ValueQuad {
   Real values[kQuad];
 };
 
-template <class Mode>
+template <class Mode, class KeySource>
 __global__ void __launch_bounds__(kDealThreads, kDealBlocksPerMultiprocessor)
     deal_rows(const __grid_constant__ KeyedRows rows, Buckets<typename Mode::Real> buckets,
-              uint32_t rows_per_block) {
+              uint32_t rows_per_block,
+              const __grid_constant__ typename KeySource::Parameters parameters) {
   using Real = Mode::Real;
   constexpr int kRowsPerThread = Batch<Mode>::kRows / kDealThreads;
   using Scan = cub::BlockScan<uint32_t, kDealThreads, cub::BLOCK_SCAN_WARP_SCANS>;
@@ -138,6 +140,7 @@ __global__ void __launch_bounds__(kDealThreads, kDealBlocksPerMultiprocessor)
   Page* const pages = buckets.dealt_pages + first_page;
   const kernels::Reach reach = Mode::kCounts ? kernels::Reach{} : *rows.step.reach;
   bool reports_keys = rows.step.keys.faults != nullptr;
+  const KeySource source(rows.step.keys, parameters);
   PageCursor cursor;
   if (has_counters) own(counts) = {};
   if (threadIdx.x == 0) next_page = 0;
@@ -146,7 +149,7 @@ __global__ void __launch_bounds__(kDealThreads, kDealBlocksPerMultiprocessor)
   const uint32_t end = min((blockIdx.x + 1) * rows_per_block, rows.num_rows);
   for (uint32_t first = blockIdx.x * rows_per_block; first < end; first += Batch<Mode>::kRows) {
     for (int part = 0; part < (Mode::kMostParts == 1 ? 1 : rows.step.addends.num_parts); ++part) {
-      Batch<Mode> batch(rows, first, end);
+      Batch<Mode, KeySource> batch(rows, source, first, end);
       batch.take_part(part, reach, reports_keys);
       uint32_t ranks[kRowsPerThread];
       UNROLL
@@ -307,7 +310,11 @@ __global__ void __launch_bounds__(kTotalThreads, 1)
   }
 }
 
-template <class Mode>
+int words_for_limbs(Queue queue) {
+  return (queue.shared_bytes_per_block - StagedTotals::kSpareBytes) / 4;
+}
+
+template <class Mode, class KeySource>
 bool launch(KeyedRows rows, int64_t num_buckets, int shift, int bits, int64_t spare_bytes,
             detail::Backend& memory, Queue queue) {
   using Real = Mode::Real;
@@ -353,9 +360,9 @@ bool launch(KeyedRows rows, int64_t num_buckets, int shift, int bits, int64_t sp
   take(buckets.bucket_sizes, kMostBuckets);
   take(buckets.bucket_starts, kMostBuckets + 1);
   take(buckets.block_ranks, num_blocks * kRanksPerBlock);
-  const Staging staging = Staging::plan({step.limbs, int64_t{step.num_limbs} << bits},
-                                        queue.shared_bytes_per_block / 4);
-  allow_shared_bytes(deal_rows<Mode>, tile_bytes<Mode>(kMostBuckets));
+  const Staging staging =
+      Staging::plan({step.limbs, int64_t{step.num_limbs} << bits}, words_for_limbs(queue));
+  allow_shared_bytes(deal_rows<Mode, KeySource>, tile_bytes<Mode>(kMostBuckets));
   allow_shared_bytes(total_pages<Mode>, queue.shared_bytes_per_block);
 
   for (const int64_t end = rows.first_row + rows.num_rows; rows.first_row < end;
@@ -366,12 +373,13 @@ bool launch(KeyedRows rows, int64_t num_buckets, int shift, int bits, int64_t sp
          buckets.first_group += num_buckets << shift) {
       rows.is_repeat = buckets.first_group > 0;
       memory.fill(buckets.bucket_sizes, 0, kMostBuckets * sizeof(uint32_t));
-      deal_rows<Mode><<<num_dealers, kDealThreads, tile_bytes<Mode>(num_buckets), queue.stream>>>(
-          rows, buckets, rows_per_block);
+      deal_rows<Mode, KeySource>
+          <<<num_dealers, kDealThreads, tile_bytes<Mode>(num_buckets), queue.stream>>>(
+              rows, buckets, rows_per_block, typename KeySource::Parameters(step.keys));
       sort_pages<<<dim3(num_dealers, 4), kMostBuckets, 0, queue.stream>>>(buckets);
-      total_pages<Mode>
-          <<<queue.num_multiprocessors, kTotalThreads, staging.shared_bytes(), queue.stream>>>(
-              buckets, staging, bits, step.num_limbs, step.reach);
+      total_pages<Mode><<<queue.num_multiprocessors, kTotalThreads,
+                          staging.shared_bytes() + StagedTotals::kSpareBytes, queue.stream>>>(
+          buckets, staging, bits, step.num_limbs, step.reach);
     }
     check(cudaGetLastError(), "starting a kernel");
   }
@@ -390,7 +398,7 @@ bool launch_partitioned(const KeyedRows& rows, int64_t spare_bytes, detail::Back
   const int group_bits = exact::bit_width(num_groups) - 1;
   const int most_shift = rows.step.counts_rows() ? 15 : 16;  // counts leave room for kPadding
   const int bits =
-      std::min({exact::bit_width(queue.shared_bytes_per_block / 4 / rows.step.num_limbs) - 1,
+      std::min({exact::bit_width(words_for_limbs(queue) / rows.step.num_limbs) - 1,
                 is_forced ? std::max(group_bits - 5, group_bits / 2) : group_bits, most_shift});
   // Forcing takes few buckets, so that small inputs reach wide buckets and several ranges.
   const int64_t most_buckets = is_forced ? 16 : kMostBuckets;
@@ -403,9 +411,10 @@ bool launch_partitioned(const KeyedRows& rows, int64_t spare_bytes, detail::Back
   const int64_t num_buckets = ceil_div(num_groups, num_ranges << shift);
   if (!is_forced && rows.num_rows < std::max(kLeastRows, kLeastRowsPerGroup * num_groups))
     return false;
-  return with_keyed_mode(rows.step, [&]<class Mode>(Mode) {
-    return launch<Mode>(rows, num_buckets, shift, bits, spare_bytes, memory, queue);
-  });
+  return with_keyed_mode(
+      rows.step, [&]<class Mode, class KeySource>(Mode, std::type_identity<KeySource>) {
+        return launch<Mode, KeySource>(rows, num_buckets, shift, bits, spare_bytes, memory, queue);
+      });
 }
 
 }  // namespace warptally::cuda

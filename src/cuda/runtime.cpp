@@ -2,7 +2,6 @@
 
 #include <stdexcept>
 #include <string>
-#include <warptally/errors.hpp>
 
 #include "cuda/backend.hpp"
 
@@ -31,26 +30,6 @@ bool is_new_enough(int index) {
 }
 
 }  // namespace
-
-void check(cudaError_t status, const char* doing) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // or the next call would report it again
-  const std::string message =
-      std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status);
-  if (status == cudaErrorMemoryAllocation) throw OutOfMemory(message);
-  throw std::runtime_error(message);
-}
-
-// A failure here shows up in the call that follows.
-CurrentDevice::CurrentDevice(int index) noexcept {
-  int current = index;
-  cudaGetDevice(&current);
-  if (current != index && cudaSetDevice(index) == cudaSuccess) previous_ = current;
-}
-
-CurrentDevice::~CurrentDevice() {
-  if (previous_ >= 0) cudaSetDevice(previous_);
-}
 
 std::vector<Device> usable_devices() {
   int count = 0;

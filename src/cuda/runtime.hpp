@@ -1,24 +1,12 @@
 // The CUDA runtime's errors and state, in C++ terms.
 #pragma once
 
-#include <cuda_runtime_api.h>
+#include <warptally/device/runtime.hpp>
 
 namespace warptally::cuda {
 
-// Throws OutOfMemory or std::runtime_error. `doing` completes "CUDA failed while ...".
-void check(cudaError_t status, const char* doing);
-
-// Makes a GPU current, and gives the caller's back afterwards.
-class CurrentDevice {
- public:
-  explicit CurrentDevice(int index) noexcept;
-  CurrentDevice(const CurrentDevice&) = delete;
-  CurrentDevice& operator=(const CurrentDevice&) = delete;
-  ~CurrentDevice();
-
- private:
-  int previous_ = -1;  // -1 if nothing changed
-};
+using device::detail::check;
+using device::detail::CurrentDevice;
 
 // Lets this thread make calls that a graph capture in progress would otherwise forbid.
 class RelaxedCapture {

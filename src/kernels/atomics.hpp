@@ -59,4 +59,12 @@ HOST_DEVICE void atomic_raise(T& place, T value) {
 #endif
 }
 
+// The whole team calls this, each member with a value of its own.
+template <class Team>
+HOST_DEVICE void raise_together(Team team, uint64_t& place, uint64_t value) {
+  if (team.ballot(value > atomic_read(place)) == 0) return;
+  const uint64_t teams_greatest = ~team.min(~value);
+  if (team.rank() == 0) atomic_raise(place, teams_greatest);
+}
+
 }  // namespace warptally::kernels

@@ -3,22 +3,16 @@
 
 #include <cmath>
 #include <warptally/exact/accumulator.hpp>
+#include <warptally/exact/specials.hpp>
 
 #include "kernels/atomics.hpp"
 
 namespace warptally::kernels {
 
-// Bits that record which values that are not finite a total has met.
-constexpr uint32_t kMetPlusInfinity = 1;
-constexpr uint32_t kMetMinusInfinity = 2;
-constexpr uint32_t kMetNaN = kMetPlusInfinity | kMetMinusInfinity;  // as inf - inf is
+using exact::kMetNaN;
+using exact::specials_of;
 
 HOST_DEVICE inline bool is_finite(double value) { return fabs(value) < kInfinity; }
-
-HOST_DEVICE inline uint32_t specials_of(double not_finite) {
-  if (not_finite > 0) return kMetPlusInfinity;
-  return not_finite < 0 ? kMetMinusInfinity : kMetNaN;
-}
 
 // One thread's sum.
 template <int kFactors>

@@ -47,9 +47,8 @@ struct KeyedStep {
             num_digits()};
   }
 
-  // For a row that a fast path could not take: its key is out of range, or its part is an outlier.
-  HOST_DEVICE OUT_OF_LINE void add_slowly(int64_t row, int part) const {
-    const uint32_t group = keys.at(row);
+  // For a row that a fast path could not take: its part is an outlier, or its group is num_groups.
+  HOST_DEVICE OUT_OF_LINE void add_slowly(int64_t row, uint32_t group, int part) const {
     if (group == keys.num_groups || counts_rows()) return;
     Outliers::Sink sink{outliers, group, row * addends.num_parts + part};
     addends.add_part_exactly(sink, strides * row, part);
@@ -142,7 +141,8 @@ struct ListRows {
   [[nodiscard]] static int64_t nanoseconds_per_item() { return 30; }
 
   HOST_DEVICE void operator()(int64_t row) const {
-    for (int part = 0; part < step.addends.num_parts; ++part) step.add_slowly(row, part);
+    const uint32_t group = step.keys.at(row);
+    for (int part = 0; part < step.addends.num_parts; ++part) step.add_slowly(row, group, part);
   }
 };
 
@@ -157,23 +157,7 @@ struct FinishGroups {
   [[nodiscard]] static int64_t nanoseconds_per_item() { return 20; }
 
   HOST_DEVICE void operator()(int64_t group) const {
-    const int64_t index = first_result + group * result_stride;
-    exact::ShortTotal sum;
-    exact::ShortTotal weight;
-    if (!sums.shorten_total(group, sum) ||
-        (results.are_means && !weights.shorten_total(group, weight)) ||
-        !results.try_store(index, sum, weight)) {
-      finish_slowly(group, index);
-    }
-  }
-
- private:
-  HOST_DEVICE OUT_OF_LINE void finish_slowly(int64_t group, int64_t index) const {
-    ExactSum<2> sum;
-    ExactSum<1> weight;
-    sums.add_total(group, sum);
-    if (results.are_means) weights.add_total(group, weight);
-    results.store(index, sum, weight);
+    finish_total(sums, group, weights, group, results, first_result + group * result_stride);
   }
 };
 

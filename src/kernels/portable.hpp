@@ -48,7 +48,7 @@ HOST_DEVICE constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1
 CALLS_EITHER_SIDE
 template <class Visit>
 HOST_DEVICE void for_each_bit(uint64_t bits, Visit visit) {
-  for (; bits != 0; bits &= bits - 1) visit(exact::bit_width(bits & (0 - bits)) - 1);
+  for (; bits != 0; bits &= bits - 1) visit(exact::trailing_zeros(bits));
 }
 
 constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;

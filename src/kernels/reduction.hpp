@@ -254,7 +254,7 @@ struct Reduction {
     if (stretch.split != Stretch::kWhole) return layout.add(split_total(stretch, column), sums);
     const int64_t index = result_index(stretch, column);
     // Usually the processor's own addition or conversion can do the one rounding.
-    if (!results.are_means && addends.num_parts == 1) {
+    if (!results.are_means && addends.num_parts == 1 && results.are_rounded()) {
       const auto [high, low] = sums.parts[0];
       if (low == 0 || results.type == ElementType::float64) return results.store(index, high + low);
     }

@@ -1,10 +1,10 @@
-// Rounding exact totals into the caller's type.
+// Where finished totals go: rounded into the caller's type, or whole into an accumulator.
 #pragma once
 
 #include <warptally/exact/division.hpp>
 
-#include "kernels/exact_sum.hpp"
 #include "kernels/matrix.hpp"
+#include "kernels/stored_totals.hpp"
 
 namespace warptally::kernels {
 
@@ -20,9 +20,10 @@ struct FirstPosition {
 };
 
 struct Faults {
-  FirstPosition bad_key;      // a row
-  FirstPosition no_weight;    // a result
-  FirstPosition overflow;     // an integer result
+  FirstPosition bad_key;    // a row
+  FirstPosition no_weight;  // a result
+  FirstPosition overflow;   // an integer result, or a stored total
+
   FirstPosition not_a_whole;  // an integer result that would be NaN
 };
 
@@ -35,9 +36,16 @@ struct Results {
   bool refuses_no_weight = false;
   Faults* faults = nullptr;  // may be null if no result can be at fault
 
-  // Returns false, having stored nothing, for a mean that needs the long way.
+  // For an accumulator, in place of `data`: after[i] becomes before[i] plus total i.
+  StoredTotals before{};
+  StoredTotals after{};
+
+  [[nodiscard]] HOST_DEVICE bool are_rounded() const { return after.totals == nullptr; }
+
+  // Returns false, having stored nothing, for a result that needs the long way.
   [[nodiscard]] HOST_DEVICE bool try_store(int64_t index, const exact::ShortTotal& sum,
                                            const exact::ShortTotal& weight) const {
+    if (!are_rounded()) return try_accumulate(index, sum);
     exact::Unrounded result;
     if (!are_means) {
       result = sum.unrounded();
@@ -52,6 +60,7 @@ struct Results {
   }
 
   // For a sum that one finite double holds, or that is already rounded to a float64 result.
+  // Requires are_rounded().
   HOST_DEVICE void store(int64_t index, double sum) const {
     if (type == ElementType::float64) {
       static_cast<double*>(data)[index] = sum;
@@ -66,9 +75,20 @@ struct Results {
     }
   }
 
+  // The same for any double, with the sign of a zero kept.
+  HOST_DEVICE void store_any(int64_t index, double value) const {
+    if (!is_finite(value)) return store_special(index, specials_of(value));
+    store(index, exact::Unrounded::of(exact::Unpacked(value)));
+  }
+
   // Uses up `sum`.
   HOST_DEVICE OUT_OF_LINE void store(int64_t index, ExactSum<2>& sum,
                                      const ExactSum<1>& weight) const {
+    if (!are_rounded()) {
+      before.add_total(index, sum);
+      if (!after.put(index, sum)) faults->overflow.report(index);
+      return;
+    }
     if (!are_means) {
       return sum.specials != 0 ? store_special(index, sum.specials)
                                : store(index, sum.finite.value());
@@ -85,6 +105,16 @@ struct Results {
   }
 
  private:
+  HOST_DEVICE OUT_OF_LINE bool try_accumulate(int64_t index, exact::ShortTotal addend) const {
+    exact::ShortTotal sum;
+    if (!before.shorten_total(index, sum) || !try_add(sum, addend.reduced()) ||
+        sum.exponent + 127 > StoredTotals::kMostBits) {
+      return false;
+    }
+    after.put(index, sum);
+    return true;
+  }
+
   HOST_DEVICE OUT_OF_LINE void store(int64_t index, exact::Unrounded result) const {
     with_element_type(type, [&]<class T>(T) {
       T& place = static_cast<T*>(data)[index];
@@ -99,11 +129,7 @@ struct Results {
   HOST_DEVICE OUT_OF_LINE void store_special(int64_t index, uint32_t specials) const {
     with_element_type(type, [&]<class T>(T) {
       if constexpr (kIsFloat<T>) {
-        using F = exact::Format<T>;
-        uint64_t bits = F::kInfinity;
-        if (specials == kMetNaN) bits |= uint64_t{1} << (F::kFractionBits - 1);
-        if (specials == kMetMinusInfinity) bits |= F::kSignBit;
-        static_cast<T*>(data)[index] = bit_cast<T>(static_cast<F::Bits>(bits));
+        static_cast<T*>(data)[index] = exact::special_value<T>(specials);
       } else {
         faults->not_a_whole.report(index);
       }
@@ -112,8 +138,48 @@ struct Results {
 
   HOST_DEVICE void store_empty(int64_t index) const {
     if (refuses_no_weight) return faults->no_weight.report(index);
-    if (!is_finite(empty)) return store_special(index, specials_of(empty));
-    store(index, exact::Unrounded::of(exact::Unpacked(empty)));
+    store_any(index, empty);
+  }
+};
+
+// Finishes total `index` of a source with shorten_total() and add_total(), such as a KeyedStep.
+template <class Source>
+HOST_DEVICE OUT_OF_LINE void finish_long_total(const Source& sums, int64_t index,
+                                               const Source& weights, int64_t weight_index,
+                                               const Results& results, int64_t result_index) {
+  ExactSum<2> sum;
+  ExactSum<1> weight;
+  sums.add_total(index, sum);
+  if (results.are_means) weights.add_total(weight_index, weight);
+  results.store(result_index, sum, weight);
+}
+
+template <class Source>
+HOST_DEVICE void finish_total(const Source& sums, int64_t index, const Source& weights,
+                              int64_t weight_index, const Results& results, int64_t result_index) {
+  exact::ShortTotal sum;
+  exact::ShortTotal weight;
+  if (!sums.shorten_total(index, sum) ||
+      (results.are_means && !weights.shorten_total(weight_index, weight)) ||
+      !results.try_store(result_index, sum, weight)) {
+    finish_long_total(sums, index, weights, weight_index, results, result_index);
+  }
+}
+
+// Reads an accumulator, or merges it into another.
+struct FinishStoredTotals {
+  StoredTotals sums;
+  StoredTotals counts;  // for means
+  int64_t num_sums;
+  int64_t sums_per_count;
+  Results results;
+
+  [[nodiscard]] int64_t size() const { return num_sums; }
+  [[nodiscard]] static int64_t nanoseconds_per_item() { return 10; }
+
+  HOST_DEVICE void operator()(int64_t index) const {
+    finish_total(sums, index, counts, results.are_means ? index / sums_per_count : 0, results,
+                 index);
   }
 };
 

@@ -97,17 +97,9 @@ struct Scan {
         }
       });
     });
-    publish(team, found.largest_bits, result->largest_bits);
-    publish(team, found.smallest_bits_negated, result->smallest_bits_negated);
-    publish(team, found.first_bad_inverted, result->first_bad_inverted);
-  }
-
- private:
-  template <class Team>
-  HOST_DEVICE static void publish(Team team, uint64_t value, uint64_t& greatest) {
-    if (team.ballot(value > atomic_read(greatest)) == 0) return;
-    const uint64_t teams_greatest = ~team.min(~value);
-    if (team.rank() == 0) atomic_raise(greatest, teams_greatest);
+    raise_together(team, result->largest_bits, found.largest_bits);
+    raise_together(team, result->smallest_bits_negated, found.smallest_bits_negated);
+    raise_together(team, result->first_bad_inverted, found.first_bad_inverted);
   }
 };
 

@@ -4,8 +4,11 @@
 #include <variant>
 
 #include "kernels/cluster_totals.hpp"
+#include "kernels/density.hpp"
+#include "kernels/extremes.hpp"
 #include "kernels/farthest.hpp"
 #include "kernels/grid.hpp"
+#include "kernels/held_values.hpp"
 #include "kernels/keyed_step.hpp"
 #include "kernels/lottery.hpp"
 #include "kernels/members.hpp"
@@ -20,7 +23,8 @@ using Task =
     std::variant<PackElements, GatherRows, Scan, AddSquares, FillCoarseCells, FillFineCells,
                  UpdateCenters, RoundDistances<float>, RoundDistances<double>, FindCentralRows,
                  MarkFarthest, CollectDistinct, MoveCopies, CountTickets, CollectWinners,
-                 CountWeightedRows, SkipWeightedRows, CheckKeys, FindLargestKey, PlaceWindow,
-                 ListRows, FinishGroups, FinishSplitTotals>;
+                 CountWeightedRows, SkipWeightedRows, CheckKeys, FindExtremes, PlaceWindow,
+                 ListRows, FinishGroups, FinishSplitTotals, FinishStoredTotals, FindUnheldValue,
+                 DivideByWidths>;
 
 }  // namespace warptally::kernels

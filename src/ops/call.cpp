@@ -15,10 +15,11 @@ kernels::Axes axes_of(const ArrayView& array) {
     if (array.shape[axis] == 1) continue;
     if (axes.count == kernels::Axes::kMost) {
       throw std::invalid_argument(
-          "an array with gaps and over 16 axes cannot be moved; copy it first");
+          "an array with gaps and over 16 axes cannot be read here; copy it first");
     }
     axes.axes[axes.count++] = {array.shape[axis], {array.byte_strides[axis]}};
   }
+  axes.count = std::max(axes.count, 1);
   return axes;
 }
 
@@ -71,7 +72,7 @@ void Call::move_bytes(Backend& target, void* to, Backend& source, const void* fr
 
 ArrayView Call::bring(const ArrayView& array, Backend& target) {
   Backend& source = backend_on(locate(array.device, array.data));
-  const int64_t size = array.row_size() * (array.shape.empty() ? 1 : array.shape[0]);
+  const int64_t size = array.size();
   if (&source == &target || size == 0) return array;
 
   const int64_t element_bytes = kernels::element_bytes(array.type);
@@ -84,25 +85,37 @@ ArrayView Call::bring(const ArrayView& array, Backend& target) {
     span += std::abs(reach);
     is_regular &= array.byte_strides[axis] % element_bytes == 0;
   }
-  ArrayView copy = array;
-  copy.device = target.device();
-  if (is_regular && span / element_bytes <= size) {  // it has no gaps, in whatever order
-    auto* memory = static_cast<std::byte*>(scratch(target, span));
-    move_bytes(target, memory, source, static_cast<const std::byte*>(array.data) + lowest, span);
-    copy.data = memory - lowest;
-    return copy;
-  }
+  if (!is_regular || span / element_bytes > size) return pack(array, target);
 
+  // It has no gaps, in whatever order.
+  auto* memory = static_cast<std::byte*>(scratch(target, span));
+  move_bytes(target, memory, source, static_cast<const std::byte*>(array.data) + lowest, span);
+  ArrayView copy = array;
+  copy.data = memory - lowest;
+  copy.device = target.device();
+  return copy;
+}
+
+ArrayView Call::pack(const ArrayView& array, Backend& target) {
+  Backend& source = backend_on(locate(array.device, array.data));
+  const int64_t size = array.size();
+  const int64_t element_bytes = kernels::element_bytes(array.type);
   auto* memory = static_cast<std::byte*>(scratch(target, size * element_bytes));
-  const Buffer<std::byte> piece(source, std::min(size * element_bytes, kPackingBytes));
-  kernels::PackElements pack{operand_of(array), axes_of(array), 0, 0, piece.data()};
-  for (; pack.first < size; pack.first += pack.count) {
-    pack.count = std::min(piece.size() / element_bytes, size - pack.first);
-    source.run(pack);
-    move_bytes(target, memory + pack.first * element_bytes, source, piece.data(),
-               pack.count * element_bytes);
+  kernels::PackElements task{operand_of(array), axes_of(array), 0, size, memory};
+  if (&source == &target) {
+    source.run(task);
+  } else {
+    const Buffer<std::byte> piece(source, std::min(size * element_bytes, kPackingBytes));
+    for (task.to = piece.data(); task.first < size; task.first += task.count) {
+      task.count = std::min(piece.size() / element_bytes, size - task.first);
+      source.run(task);
+      move_bytes(target, memory + task.first * element_bytes, source, piece.data(),
+                 task.count * element_bytes);
+    }
   }
+  ArrayView copy = array;
   copy.data = memory;
+  copy.device = target.device();
   copy.byte_swapped = false;
   int64_t stride = element_bytes;
   for (size_t axis = array.shape.size(); axis-- > 0; stride *= array.shape[axis])

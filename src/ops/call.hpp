@@ -44,6 +44,9 @@ class Call {
   // The array where `target` can read it: itself, or a copy that lasts as long as the call.
   ArrayView bring(const ArrayView& array, Backend& target);
 
+  // A dense copy for `target`, with the last axis varying fastest. Requires some elements.
+  ArrayView pack(const ArrayView& array, Backend& target);
+
   // Where the work should write `output`: itself, or a stand-in that finish() copies to it.
   void* place(const OutputView& output, bool needs_stand_in = false);
 

@@ -19,12 +19,11 @@ std::string to_text(double value) {
   return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
 }
 
-std::string shape_text(const ArrayView& array) {
-  std::string lengths;
-  for (const int64_t length : array.shape) {
-    lengths += (lengths.empty() ? "" : ", ") + std::to_string(length);
-  }
-  return "(" + lengths + (array.shape.size() == 1 ? ",)" : ")");
+std::string tuple_text(std::span<const int64_t> numbers) {
+  std::string items;
+  for (const int64_t number : numbers)
+    items += (items.empty() ? "" : ", ") + std::to_string(number);
+  return "(" + items + (numbers.size() == 1 ? ",)" : ")");
 }
 
 std::string element_text(Backend& backend, const kernels::Operand& operand, int64_t offset) {
@@ -63,6 +62,16 @@ void Checks::refuse_shape(std::string_view argument, const std::string& rule,
 void Checks::at_least(std::string_view argument, int64_t value, int64_t least) const {
   if (value < least)
     refuse(argument, "be at least " + std::to_string(least), std::to_string(value));
+}
+
+int Checks::axis(int axis, std::string_view argument, const ArrayView& array) const {
+  const auto rank = static_cast<int>(array.shape.size());
+  if (axis < -rank || axis >= rank) {
+    refuse("axis",
+           "be one of the " + std::to_string(rank) + " that " + std::string(argument) + " has",
+           std::to_string(axis));
+  }
+  return axis < 0 ? axis + rank : axis;
 }
 
 int64_t Checks::product(std::string_view argument, int64_t a, int64_t b) const {

@@ -12,7 +12,9 @@ namespace warptally::detail {
 std::string to_text(double value);
 
 std::string name_of(ElementType type);
-std::string shape_text(const ArrayView& array);
+// As Python shows it.
+std::string tuple_text(std::span<const int64_t> numbers);
+inline std::string shape_text(const ArrayView& array) { return tuple_text(array.shape); }
 // An element in the back end's memory, with every digit.
 std::string element_text(Backend& backend, const kernels::Operand& operand, int64_t offset);
 
@@ -31,6 +33,9 @@ class Checks {
                                  const ArrayView& array) const;
 
   void at_least(std::string_view argument, int64_t value, int64_t least) const;
+
+  // An axis of `array`, which may be counted from the end, as counted from 0.
+  [[nodiscard]] int axis(int axis, std::string_view argument, const ArrayView& array) const;
 
   // Refuses a product that overflows.
   [[nodiscard]] int64_t product(std::string_view argument, int64_t a, int64_t b) const;

@@ -12,6 +12,7 @@ class RoundingCall {
   RoundingCall(const Checks& checks, const RunOptions& options, const ArrayView& first,
                const OutputView& out, bool can_fail);
 
+  [[nodiscard]] Call& call() { return call_; }
   [[nodiscard]] Backend& backend() const { return call_.backend(); }
   [[nodiscard]] kernels::Results& results() { return results_; }
 

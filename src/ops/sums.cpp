@@ -18,11 +18,7 @@ std::vector<int> summed_axes(const Checks& checks, const ArrayView& x,
   std::iota(axes.begin(), axes.end(), 0);
   if (!given) return axes;
   for (const int axis : *given) {
-    if (axis < -rank || axis >= rank) {
-      checks.refuse("axis", "be one of the " + std::to_string(rank) + " that x has",
-                    std::to_string(axis));
-    }
-    const int from_zero = axis < 0 ? axis + rank : axis;
+    const int from_zero = checks.axis(axis, "x", x);
     if (std::ranges::find(axes, from_zero) != axes.end()) {
       checks.refuse("axis", "name each axis once", std::to_string(axis) + " again");
     }
@@ -40,9 +36,9 @@ std::vector<int> match_weights(const Checks& checks, const ArrayView& x, const A
     return matches;
   }
   if (!std::ranges::equal(summed, weights.shape, {}, [&](int axis) { return x.shape[axis]; })) {
-    checks.refuse_shape("weights",
-                        "have the shape of x, " + detail::shape_text(x) + ", or of its summed axes",
-                        weights);
+    // NumPy's words, since programs look for them.
+    checks.refuse("Shape of weights", "be consistent with shape of a along specified axis",
+                  "shapes " + detail::shape_text(weights) + " and " + detail::shape_text(x));
   }
   for (int i = 0; i < std::ssize(summed); ++i) matches[summed[i]] = i;
   return matches;

@@ -226,3 +226,12 @@ def assert_same_fit(actual, expected):
     for name in ("labels", "counts", "centers"):
         assert_same_bits(getattr(actual, name), getattr(expected, name))
     assert actual.inertia == expected.inertia
+
+
+def bins_of(samples, edges):
+    """Each sample's bin, or -1. A long double holds any element exactly."""
+    with np.errstate(invalid="ignore"):  # for signalling NaNs
+        samples = samples.astype(np.float32) if samples.dtype.name == "bfloat16" else samples
+        samples, edges = samples.astype(np.longdouble), edges.astype(np.longdouble)
+    bins = np.searchsorted(edges[1:-1], samples, side="right")
+    return np.where((edges[0] <= samples) & (samples <= edges[-1]), bins, -1)

@@ -49,16 +49,34 @@ class Accumulator {
     return carry > 0 || any_digit != 0 ? 1 : 0;
   }
 
-  // The leading 64 bits. Unless the sum is zero, the top bit of the significand is set.
-  [[nodiscard]] WARPTALLY_HOST_DEVICE Unrounded value() const {
+  // Calls visit(digit, exponent) for each digit of the magnitude that is not zero, from the lowest.
+  // Returns sign().
+  template <class Visit>
+  WARPTALLY_HOST_DEVICE int for_each_digit(Visit visit) const {
     const int direction = sign();
-    Unrounded result{0, 0, false, direction < 0};
     int32_t carry = 0;
     for (int i = begin_; i <= end_; ++i) {
       const uint32_t digit = take_digit(i < end_ ? direction * limbs_[i] : 0, carry);
-      if (digit == 0) continue;
+      if (digit != 0) visit(digit, kOrigin + i * kDigitBits);
+    }
+    return direction;
+  }
+
+  // The exponent of the lowest set bit. Requires a sum that is not zero.
+  [[nodiscard]] WARPTALLY_HOST_DEVICE int lowest_exponent() const {
+    int lowest = kOrigin + kNumLimbs * kDigitBits;
+    for_each_digit([&](uint32_t digit, int exponent) {
+      lowest = lesser(lowest, exponent + trailing_zeros(digit));
+    });
+    return lowest;
+  }
+
+  // The leading 64 bits. Unless the sum is zero, the top bit of the significand is set.
+  [[nodiscard]] WARPTALLY_HOST_DEVICE Unrounded value() const {
+    Unrounded result;
+    const int direction = for_each_digit([&](uint32_t digit, int digit_exponent) {
       const int width = bit_width(digit);
-      const int exponent = kOrigin + i * kDigitBits + width - 64;
+      const int exponent = digit_exponent + width - 64;
       if (result.significand != 0) {
         const int shift = exponent - result.exponent;
         result.inexact |= shift >= 64 || (result.significand << (64 - shift)) != 0;
@@ -66,7 +84,8 @@ class Accumulator {
       }
       result.significand |= uint64_t{digit} << (64 - width);
       result.exponent = exponent;
-    }
+    });
+    result.negative = direction < 0;
     return result;
   }
 

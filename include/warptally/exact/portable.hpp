@@ -38,6 +38,11 @@ WARPTALLY_HOST_DEVICE inline int bit_width(uint64_t value) {
 #endif
 }
 
+// Requires value > 0.
+WARPTALLY_HOST_DEVICE inline int trailing_zeros(uint64_t value) {
+  return bit_width(value & (0 - value)) - 1;
+}
+
 template <class T>
 WARPTALLY_HOST_DEVICE constexpr T lesser(T a, T b) {
   return b < a ? b : a;

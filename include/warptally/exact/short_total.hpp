@@ -8,6 +8,9 @@ namespace warptally::exact {
 
 // value * 2^exponent, with |value| < 2^127.
 struct ShortTotal {
+  // Two magnitudes of this many bits can be added.
+  static constexpr int kRoomyBits = 125;
+
   __int128_t value = 0;
   int exponent = 0;
 
@@ -21,6 +24,15 @@ struct ShortTotal {
     return high != 0 ? 64 + bit_width(high) : bit_width(static_cast<uint64_t>(magnitude()));
   }
 
+  // The same number, with an odd value unless it is zero.
+  [[nodiscard]] WARPTALLY_HOST_DEVICE ShortTotal reduced() const {
+    if (value == 0) return {};
+    const auto low = static_cast<uint64_t>(value);
+    const int zeros =
+        low != 0 ? trailing_zeros(low) : 64 + trailing_zeros(static_cast<uint64_t>(value >> 64));
+    return {value >> zeros, exponent + zeros};
+  }
+
   [[nodiscard]] WARPTALLY_HOST_DEVICE Unrounded unrounded() const {
     if (value == 0) return {};
     const int shift = greater(width() - 64, 0);
@@ -31,7 +43,7 @@ struct ShortTotal {
 
 // Returns false if the total does not fit.
 WARPTALLY_HOST_DEVICE inline bool shorten(const Total& total, ShortTotal& result) {
-  constexpr __int128_t kRoom = __int128_t{1} << (125 - kDigitBits);
+  constexpr __int128_t kRoom = __int128_t{1} << (ShortTotal::kRoomyBits - kDigitBits);
   int lowest = 0;
   while (lowest + 1 < total.window.num_limbs && total.limbs[lowest] == 0) ++lowest;
   result = {0, total.window.origin + lowest * kDigitBits};
@@ -42,23 +54,30 @@ WARPTALLY_HOST_DEVICE inline bool shorten(const Total& total, ShortTotal& result
   return true;
 }
 
-// Adds a finite double, or returns false if the sum might not fit.
-WARPTALLY_HOST_DEVICE inline bool try_add(ShortTotal& total, double addend) {
-  if (addend == 0) return true;
-  const Unpacked<double> number(addend);
-  const ShortTotal other{number.significand(), number.exponent};
+// Returns false, having changed nothing, if the sum might not fit.
+WARPTALLY_HOST_DEVICE inline bool try_add(ShortTotal& total, const ShortTotal& other) {
+  if (other.value == 0) return true;
   if (total.value == 0) {
     total = other;
     return true;
   }
   const int exponent = lesser(total.exponent, other.exponent);
-  if (greater(total.exponent + total.width(), other.exponent + 53) - exponent > 125) return false;
+  if (greater(total.exponent + total.width(), other.exponent + other.width()) - exponent >
+      ShortTotal::kRoomyBits) {
+    return false;
+  }
   const auto aligned = [exponent](const ShortTotal& part) {
     return static_cast<__int128_t>(static_cast<__uint128_t>(part.value)
                                    << (part.exponent - exponent));
   };
   total = {aligned(total) + aligned(other), exponent};
   return true;
+}
+
+// Requires a finite addend.
+WARPTALLY_HOST_DEVICE inline bool try_add(ShortTotal& total, double addend) {
+  const Unpacked<double> number(addend);
+  return try_add(total, ShortTotal{number.significand(), number.exponent});
 }
 
 }  // namespace warptally::exact

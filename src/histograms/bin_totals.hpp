@@ -1,0 +1,19 @@
+// Totals and densities by bin, on the keyed engine.
+#pragma once
+
+#include "histograms/bin_tables.hpp"
+
+namespace warptally::detail {
+
+struct WeightedSamples : Samples {
+  kernels::Addends weights;  // or ones
+  int64_t weight_stride = 0;
+};
+
+void total_by_bin(Backend& backend, const WeightedSamples& samples,
+                  const kernels::Results& results);
+
+void find_densities(Backend& backend, const WeightedSamples& samples,
+                    const kernels::Results& results);
+
+}  // namespace warptally::detail

@@ -1,0 +1,45 @@
+// What the three accumulators have in common: adding to totals, merging them and reading them.
+#pragma once
+
+#include "accumulators/accumulated.hpp"
+#include "ops/checks.hpp"
+
+namespace warptally::detail {
+
+class AccumulatingCall {
+ public:
+  // Works on options.device, or where `first` is.
+  AccumulatingCall(const Checks& checks, const RunOptions& options, const ArrayView& first)
+      : checks_(checks),
+        call_(checks.run_options(options), first),
+        faults_(backend().watch_faults()) {}
+
+  [[nodiscard]] Call& call() { return call_; }
+  [[nodiscard]] Backend& backend() const { return call_.backend(); }
+  [[nodiscard]] kernels::Faults* faults() const { return faults_; }
+
+  // Brings values to where the work runs, and refuses any that `type` cannot hold.
+  ArrayView bring_values(std::string_view argument, const ArrayView& values, ElementType type);
+
+  LastingTotals plus(const LastingTotals& totals, const LastingTotals::Fill& fill);
+  LastingTotals plus(const LastingTotals& totals, const LastingTotals& others);
+
+ private:
+  const Checks& checks_;
+  Call call_;
+  kernels::Faults* faults_;
+};
+
+// Rounds sums of values of `type`, or with `counts`, their means.
+void round_totals(const Checks& checks, const LastingTotals& sums, ElementType type,
+                  const LastingTotals* counts, double empty, const OutputView& out,
+                  const RunOptions& options);
+
+// One total, on the host.
+LastingTotals total_of(int64_t count);
+
+std::vector<std::byte> state_to_bytes(const Accumulated& state);
+std::shared_ptr<const Accumulated> state_from_bytes(std::span<const std::byte> bytes,
+                                                    Accumulated::Kind kind);
+
+}  // namespace warptally::detail

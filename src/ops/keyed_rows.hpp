@@ -1,0 +1,26 @@
+// The arguments of totals by key, for the one-shot calls and for GroupSum.
+#pragma once
+
+#include "ops/checks.hpp"
+#include "totals/by_key.hpp"
+
+namespace warptally::detail {
+
+constexpr int64_t kMaxGroups = INT32_MAX;
+
+void check_keys(const Checks& checks, std::string_view argument, const ArrayView& keys);
+void check_num_groups(const Checks& checks, int64_t num_groups);
+// One row for each key, or if `is_vector`, one value.
+void check_rows(const Checks& checks, std::string_view argument, const ArrayView& array,
+                const ArrayView& keys, bool is_vector);
+
+kernels::Keys keys_of(const ArrayView& keys, int64_t num_groups, kernels::Faults* faults);
+
+// Takes arrays where the work runs. `weights` may be null.
+KeyedRows keyed_rows(const kernels::Keys& keys, const ArrayView& values, const ArrayView* weights);
+
+// Throws if a key was out of range.
+void refuse_bad_key(const Checks& checks, std::string_view argument, Backend& backend,
+                    const kernels::Keys& keys, const kernels::Faults& faults);
+
+}  // namespace warptally::detail
