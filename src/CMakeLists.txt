@@ -22,6 +22,7 @@ add_library(warptally_objects OBJECT
   kmeans/sample_forest.cpp
   kmeans/seeding.cpp
   ops/accumulating_call.cpp
+  ops/accumulator_state.cpp
   ops/accumulators.cpp
   ops/bin_arguments.cpp
   ops/call.cpp
@@ -32,6 +33,7 @@ add_library(warptally_objects OBJECT
   ops/histograms.cpp
   ops/keyed_rows.cpp
   ops/kmeans.cpp
+  ops/pending_rows.cpp
   ops/rounding_call.cpp
   ops/sums.cpp
   totals/by_key.cpp

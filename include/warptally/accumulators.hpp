@@ -17,7 +17,7 @@
 namespace warptally {
 
 namespace detail {
-struct Accumulated;
+struct AccumulatorState;
 }
 
 class WARPTALLY_API Sum {
@@ -53,7 +53,7 @@ class WARPTALLY_API Sum {
   }
 
  private:
-  std::shared_ptr<const detail::Accumulated> state_;
+  std::shared_ptr<const detail::AccumulatorState> state_;
 };
 
 class WARPTALLY_API GroupSum {
@@ -97,7 +97,7 @@ class WARPTALLY_API GroupSum {
   }
 
  private:
-  std::shared_ptr<const detail::Accumulated> state_;
+  std::shared_ptr<const detail::AccumulatorState> state_;
 };
 
 class WARPTALLY_API Histogram {
@@ -130,7 +130,7 @@ class WARPTALLY_API Histogram {
   Histogram() = default;
   [[nodiscard]] std::vector<double> nearest_edges() const;
 
-  std::shared_ptr<const detail::Accumulated> state_;
+  std::shared_ptr<const detail::AccumulatorState> state_;
 };
 
 }  // namespace warptally

@@ -69,8 +69,7 @@ Array from_host_memory(nb::object owner, uintptr_t address, ElementType type,
 void copy_to_host(const Array& array, const Array& out, const RunOptions& run) {
   if (array.view.size() == 0) return;
   detail::Call call(run, array.view);
-  std::memcpy(out.output().data, call.pack(array.view, call.host()).data,
-              array.view.size() * kernels::element_bytes(array.view.type));
+  call.pack_into(array.view, call.host(), out.output().data);
 }
 
 }  // namespace

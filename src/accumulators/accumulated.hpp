@@ -1,4 +1,4 @@
-// All that an accumulator holds.
+// An accumulator's contents, as its bytes hold them.
 #pragma once
 
 #include "accumulators/lasting_totals.hpp"

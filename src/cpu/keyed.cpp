@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdlib>
 #include <memory>
+#include <numeric>
 
 #include "backend/tuning.hpp"
 #include "cpu/memory.hpp"
@@ -67,13 +68,14 @@ class Block {
 // cells[place(i)] += amount(i) for each row. Additions to one cell wait for each other, so four in
 // a row, as sorted keys give, become one. This loop leaves memory idle, so look_ahead(i) can use
 // it.
-template <class Cell, class Place, class Amount, class Prefetch>
+template <bool kMayRepeat = true, class Cell, class Place, class Amount, class Prefetch>
 void scatter(Cell* __restrict cells, int size, Place place, Amount amount, Prefetch look_ahead) {
   int i = 0;
   for (; i + 4 <= size; i += 4) {
     look_ahead(i);
     const uint32_t places[] = {place(i), place(i + 1), place(i + 2), place(i + 3)};
-    if (((places[0] ^ places[1]) | (places[2] ^ places[3]) | (places[0] ^ places[2])) == 0) {
+    if (kMayRepeat &&
+        ((places[0] ^ places[1]) | (places[2] ^ places[3]) | (places[0] ^ places[2])) == 0) {
       cells[places[0]] += amount(i) + amount(i + 1) + amount(i + 2) + amount(i + 3);
     } else {
       UNROLL
@@ -128,18 +130,21 @@ int64_t num_cells(const KeyedStep& step) {
   return (int64_t{step.keys.num_groups} + 1) * (step.counts_rows() ? 1 : step.num_limbs - 2);
 }
 
-// Each thread totals its own rows in cells of its own, with one more for the rows left out.
+// Each thread totals its own rows in cells of its own, with one more for the rows left out. Few
+// groups have several cells each, so that a hot key's additions need not wait for each other.
+template <int kCopies>
 void count_staged(const KeyedStep& step, int64_t first_row, int64_t end_row, Share& blocks) {
-  const auto cells = zeroed_cells<uint32_t>(num_cells(step));
+  const auto cells = zeroed_cells<uint32_t>(kCopies * num_cells(step));
   Block block(step.keys);
   blocks.for_each([&](int64_t index) {
     block.load_groups(first_row + index * kSheetSize, end_row);
-    scatter(
-        cells.get(), block.size, [&](int i) { return block.groups[i]; }, [](int) { return 1U; },
-        LookAhead(step, block, end_row));
+    scatter<kCopies == 1>(
+        cells.get(), block.size, [&](int i) { return kCopies * block.groups[i] + i % kCopies; },
+        [](int) { return 1U; }, LookAhead(step, block, end_row));
   });
-  for (uint32_t group = 0; group < step.keys.num_groups; ++group) {
-    if (cells[group] != 0) kernels::atomic_add(step.limbs[group], int64_t{cells[group]});
+  for (size_t group = 0; group < step.keys.num_groups; ++group) {
+    const int64_t count = std::reduce(&cells[kCopies * group], &cells[kCopies * (group + 1)]);
+    if (count != 0) kernels::atomic_add(step.limbs[group], count);
   }
 }
 
@@ -245,7 +250,7 @@ void add_by_key(const KeyedStep& step, int64_t first_row, int64_t num_rows, int6
   const int64_t num_groups = step.keys.num_groups;
   const int64_t nanoseconds_per_row = step.counts_rows() ? 1 : 2;
   // Flushing a cell costs about as much as adding this many rows.
-  constexpr int64_t kRowsPerFlushedCell = 8;
+  constexpr int64_t kRowsPerFlushedCell = 5;
   const int64_t cell_bytes = num_cells(step) * (step.counts_rows() ? 4 : 16);
   const std::string& forced = detail::tuning().totals_strategy;
   const bool pays =
@@ -254,7 +259,10 @@ void add_by_key(const KeyedStep& step, int64_t first_row, int64_t num_rows, int6
       num_cells(step) <= INT32_MAX && cell_bytes * workers.max_threads() <= spare_bytes) {
     return workers.share(
         ceil_div(num_rows, kSheetSize), kSheetSize * nanoseconds_per_row / 2, [&](Share& blocks) {
-          (step.counts_rows() ? count_staged : add_staged)(step, first_row, end_row, blocks);
+          constexpr int64_t kMostCopiedGroups = 2048;
+          (!step.counts_rows()               ? add_staged
+           : num_groups <= kMostCopiedGroups ? count_staged<4>
+                                             : count_staged<1>)(step, first_row, end_row, blocks);
         });
   }
 

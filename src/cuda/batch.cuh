@@ -100,15 +100,14 @@ __device__ void fetch(const kernels::Operand& operand, int64_t offset, int64_t s
 template <class Real, class Word, int kQuads>
 __device__ void convert(ElementType type, kernels::Portion portion,
                         const Word (&words)[kQuads][kQuad], Real (&reals)[kQuads][kQuad]) {
-  const auto convert_all = [&]<class T>(T) {
-    if constexpr (sizeof(T) <= sizeof(Word)) {
-      UNROLL
-      for (int i = 0; i < kQuads * kQuad; ++i) {
-        const auto stored = static_cast<kernels::Word<sizeof(T)>>(words[i / kQuad][i % kQuad]);
-        reals[i / kQuad][i % kQuad] = kernels::to_real<Real>(kernels::bit_cast<T>(stored), portion);
-      }
-    } else {
-      __builtin_unreachable();
+  const auto convert_all = [&]<class Given>(Given) {
+    // A type that is too big never comes. Leaving its case undefined would look cheaper, but the
+    // compiler then keeps the last batch's values for it, in registers that it has to spill.
+    using T = std::conditional_t<sizeof(Given) <= sizeof(Word), Given, float>;
+    UNROLL
+    for (int i = 0; i < kQuads * kQuad; ++i) {
+      const auto stored = static_cast<kernels::Word<sizeof(T)>>(words[i / kQuad][i % kQuad]);
+      reals[i / kQuad][i % kQuad] = kernels::to_real<Real>(kernels::bit_cast<T>(stored), portion);
     }
   };
   if (type == ElementType::float32) return convert_all(float{});

@@ -40,10 +40,11 @@ class KeyedBatch {
         is_repeat_(rows.is_repeat),
         quads_{rows.first_row + first + kQuad * threadIdx.x,
                static_cast<int>(end - first - kQuad * threadIdx.x)} {
-    // Finding bins waits for the samples, so the addends are asked for first.
-    if constexpr (!KeySource::kAreBins) source.fetch_keys(quads_, keys_);
+    // Finding bins waits for the samples, so the addends are asked for first if registers allow.
+    constexpr bool kKeysComeFirst = !KeySource::kAreBins || kQuads * sizeof(Real) > 8;
+    if constexpr (kKeysComeFirst) source.fetch_keys(quads_, keys_);
     addends_.fetch_from(step_.addends, {}, step_.strides, quads_, quads_);
-    if constexpr (KeySource::kAreBins) source.fetch_keys(quads_, keys_);
+    if constexpr (!kKeysComeFirst) source.fetch_keys(quads_, keys_);
   }
 
   // Sends outliers the slow way, and the thread's first bad key, after which it clears
@@ -52,7 +53,7 @@ class KeyedBatch {
     const uint32_t bound = KeySource::bound(step_.keys);
     const uint32_t cap = KeySource::cap(step_.keys);
     if constexpr (!Mode::kCounts) {
-      Real weights[kQuads][kQuad];
+      Real weights[kQuads][kQuad] = {};
       addends_.get_part(step_.addends, part, values, weights);
     }
     bool takes_all = quads_.count(kQuads - 1) >= kQuad;
@@ -78,7 +79,8 @@ class KeyedBatch {
         continue;
       }
       const bool is_taken = group < bound && is_in_reach(i, reach);
-      if (exists && !is_taken && (group < bound || std::exchange(reports_keys, false)))
+      if (exists && !is_taken &&
+          (KeySource::kAreBins || group < bound || std::exchange(reports_keys, false)))
         slow_rows |= 1U << i;
       if (!exists || !is_taken) group = kNoGroup;
     }

@@ -30,7 +30,7 @@ __device__ void for_each_channel(const Reduction& reduction, const AddendBatch<M
                                  Add add) {
   const kernels::Addends& addends = reduction.addends;
   typename Mode::Real values[kQuads][kQuad];
-  typename Mode::Real weights[kQuads][kQuad];
+  typename Mode::Real weights[kQuads][kQuad] = {};
   batch.get_part(addends, 0, values, weights);
   if (Mode::kMayHaveWeights && addends.skips_nan) {
     UNROLL

@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <optional>
+
 #include <utility>
 
 #include "backend/tuning.hpp"
+#include "histograms/sample_values.hpp"
 
 namespace warptally::detail {
 namespace {
 
 using kernels::BinFinder;
+using kernels::ProposedBin;
 using kernels::Spacing;
 
 // A float holds the positions of this many with bits to spare, and of this many cells exactly.
@@ -28,99 +30,61 @@ int64_t append(std::vector<std::byte>& tables, const std::vector<T>& values) {
   return offset;
 }
 
-// The values that samples of one type can have, among those of the domain that they are compared
-// in. Integers are exact in theirs, so rounding an edge up to one changes no comparison.
-template <class Value>
-class SampleValues {
- public:
-  using Limits = std::numeric_limits<Value>;
-
-  explicit SampleValues(ElementType type)
-      : are_whole_(!kernels::is_float(type)),
-        zero_(type == ElementType::int64 ? __int128_t{1} << 63 : 0) {}
-
-  static constexpr Value kLeast = Limits::has_infinity ? -Limits::infinity() : 0;
-  static constexpr Value kGreatest = Limits::has_infinity ? Limits::infinity() : Limits::max();
-
-  // Nothing if the edge is beyond them all.
-  [[nodiscard]] std::optional<Value> at_least(const Edge& edge) const {
-    if constexpr (std::is_integral_v<Value>) {
-      const __int128_t whole = edge.ceiling() + zero_;
-      return whole > kGreatest ? std::nullopt
-                               : std::optional<Value>(std::max<__int128_t>(whole, 0));
-    } else {
-      const auto value = static_cast<Value>(are_whole_ ? std::ceil(edge.nearest) : edge.nearest);
-      return value < edge.nearest || (value == edge.nearest && edge.rest > 0) ? step(value, 1)
-                                                                              : value;
-    }
-  }
-
-  [[nodiscard]] std::optional<Value> at_most(const Edge& edge) const {
-    if constexpr (std::is_integral_v<Value>) {
-      const __int128_t whole = zero_ - (-edge).ceiling();
-      return whole < 0 ? std::nullopt
-                       : std::optional<Value>(std::min<__int128_t>(whole, kGreatest));
-    } else {
-      return -at_least(-edge).value_or(0);
-    }
-  }
-
-  // At least every sample that is below `value`, and at most `value`.
-  [[nodiscard]] Value before(Value value) const {
-    if (value == kLeast) return value;
-    if constexpr (std::is_floating_point_v<Value>) {
-      if (!are_whole_) return step(value, -1);
-    }
-    return value - 1;
-  }
-
- private:
-  // The next float up or down. std::nextafter would be most of the time for many bins.
-  static Value step(Value value, int direction) {
-    if (value == 0) return direction * Limits::denorm_min();
-    using Bits = exact::Format<Value>::Bits;
-    return std::bit_cast<Value>(std::bit_cast<Bits>(value) + (value > 0 ? direction : -direction));
-  }
-
-  bool are_whole_;
-  __int128_t zero_;
-};
-
 template <class Value>
 class FinderBuilder {
  public:
-  explicit FinderBuilder(const Coordinate& coordinate)
-      : edges_(coordinate.edges->values), values_(coordinate.samples.type) {
-    const std::optional<Value> lowest = values_.at_least(edges_.front());
-    const std::optional<Value> highest = values_.at_most(edges_.back());
-    finder_.lowest = coordinate.covers_all ? values_.kLeast : lowest && highest ? *lowest : 1;
-    finder_.highest = coordinate.covers_all ? values_.kGreatest : lowest && highest ? *highest : 0;
-    finder_.base = lowest.value_or(0);
-    thresholds_.reserve(edges_.size());
-    thresholds_.push_back(finder_.base);
-    for (size_t i = 1; i + 1 < edges_.size(); ++i) {
-      const std::optional<Value> threshold = values_.at_least(edges_[i]);
-      if (!threshold) break;
-      thresholds_.push_back(*threshold);
-    }
-    finder_.last_bin = static_cast<uint32_t>(thresholds_.size() - 1);
+  explicit FinderBuilder(const Coordinate& coordinate) : edges_(*coordinate.edges) {
+    const SampleValues<Value> values(coordinate.samples.type);
+    const bool is_empty =
+        values.are_all_below(edges_.front()) || values.are_all_above(edges_.back());
+    finder_.base = values.at_least(edges_.front());
+    finder_.lowest = coordinate.covers_all ? values.kLeast : is_empty ? 1 : finder_.base;
+    finder_.highest = coordinate.covers_all ? values.kGreatest
+                      : is_empty            ? 0
+                                            : values.at_most(edges_.back());
+    int64_t num_bins = edges_.num_bins();
+    while (num_bins > 1 && values.are_all_below(edges_[num_bins - 1])) --num_bins;
+    finder_.last_bin = static_cast<uint32_t>(num_bins - 1);
+    thresholds_.resize(num_bins);
+    befores_.resize(num_bins);
+    for (int64_t i = 0; i < num_bins; ++i) thresholds_[i] = values.at_least(edges_[i]);
+    for (int64_t i = 0; i < num_bins; ++i) befores_[i] = values.before(thresholds_[i]);
   }
 
   BinFinder<Value> build(int64_t num_cells, std::vector<std::byte>& tables) {
     finder_.thresholds_offset = append(tables, thresholds_);
-    if (tuning().bins_use_cells || !try_even()) {
-      const uint32_t linear = most_doubts_in_a_cell<Spacing::linear_cells>(num_cells);
-      const bool is_linear =
-          linear <= 1 || linear <= most_doubts_in_a_cell<Spacing::logarithmic_cells>(num_cells);
-      finder_.cells_offset =
-          append(tables, is_linear ? fill_cells<Spacing::linear_cells>(num_cells)
-                                   : fill_cells<Spacing::logarithmic_cells>(num_cells));
+    if (!tuning().bins_use_cells && try_even()) return finder_;
+    Cells cells = place_in_cells<Spacing::linear_cells>(num_cells);
+    if (cells.finder.longest_leap > 1) {
+      Cells others = place_in_cells<Spacing::logarithmic_cells>(num_cells);
+      if (others.finder.longest_leap < cells.finder.longest_leap) cells = std::move(others);
     }
-    return finder_;
+    cells.finder.cells_offset = append(tables, cells.table());
+    return cells.finder;
   }
 
  private:
   using Real = BinFinder<Value>::Real;
+
+  struct Cells {
+    BinFinder<Value> finder;
+    // For each threshold from 1: the cell of the samples just below it, and whether that cell is in
+    // doubt, having samples past it too. Those of later cells are certainly past it.
+    std::vector<uint32_t> places;
+
+    [[nodiscard]] std::vector<uint32_t> table() const {
+      constexpr uint32_t kDoubtBit = ProposedBin::kDoubtBit;
+      std::vector<uint32_t> cells(size_t{finder.top} + 1);
+      for (const uint32_t place : places) {
+        uint32_t& cell = cells[ProposedBin::unpacked(place).bin];
+        cell = (cell + 1) | (place & kDoubtBit);
+      }
+      for (uint32_t num_passed = 0; uint32_t& cell : cells) {
+        cell = std::exchange(num_passed, num_passed + (cell & ~kDoubtBit)) | (cell & kDoubtBit);
+      }
+      return cells;
+    }
+  };
 
   // Positions run from 0 at `from` to `count` at `to`. Any positive scale keeps them in order,
   // which is all that the results depend on, and a finite one never makes NaN of a number.
@@ -138,92 +102,80 @@ class FinderBuilder {
   // i by at most 1. Then a position gives the bin, or if its fraction is high, perhaps the one
   // before.
   bool try_even() {
-    const int64_t num_bins = std::ssize(edges_) - 1;
-    const int bits = finder_.fraction_bits = 30 - exact::bit_width(num_bins);
+    const int bits = finder_.fraction_bits = 30 - exact::bit_width(edges_.num_bins());
     if (bits < 0) return false;
+    const Edge first = edges_.front();
     const double length =
-        (edges_.back().nearest - edges_[0].nearest) + (edges_.back().rest - edges_[0].rest);
-    const double from = std::is_integral_v<Value> ? 0 : edges_[0].nearest;
-    stretch(from, from + length, num_bins << bits);
-    const auto past = [&](uint32_t bin, Value sample) {
-      return int64_t{finder_.template position<Spacing::even>(sample)} - (int64_t{bin} << bits);
+        (edges_.back().nearest - first.nearest) + (edges_.back().rest - first.rest);
+    const double from = std::is_integral_v<Value> ? 0 : first.nearest;
+    stretch(from, from + length, edges_.num_bins() << bits);
+    // The greatest amount, in one direction, by which the position of samples[i] differs from i.
+    const auto farthest = [&](const std::vector<Value>& samples, int direction) {
+      const BinFinder<Value> finder = finder_;
+      int most = -(1 << bits) / 2 - 1;
+      for (int i = 1; i < std::ssize(samples); ++i) {
+        const auto position = static_cast<int>(finder.template position<Spacing::even>(samples[i]));
+        most = std::max(most, direction > 0 ? position - (i << bits) : (i << bits) - position);
+      }
+      return most;
     };
-    int64_t most_past = -(int64_t{1} << bits) / 2;
-    for (uint32_t i = 1; i <= finder_.last_bin; ++i)
-      most_past = std::max(most_past, past(i, values_.before(thresholds_[i])));
     // The margin is for the rounding of the subtraction.
-    finder_.offset = static_cast<Real>(most_past + (std::is_same_v<Real, float> ? 64 : 1));
+    finder_.offset =
+        static_cast<Real>(farthest(befores_, 1) + (std::is_same_v<Real, float> ? 64 : 1));
     finder_.top = finder_.last_bin << bits;
+    const int most_short = farthest(thresholds_, -1);
+    if (farthest(befores_, 1) >= 0 || most_short > 1 << bits) return false;
 
-    int64_t most_short = 0;
-    for (uint32_t i = 1; i <= finder_.last_bin; ++i) {
-      most_short = std::max(most_short, -past(i, thresholds_[i]));
-      if (past(i, values_.before(thresholds_[i])) >= 0 || most_short > 1 << bits) return false;
-    }
     finder_.spacing = Spacing::even;
     // No position has the top bit.
     finder_.doubt_bits =
-        most_short == 0 ? 1U << 31 : (1U << bits) - std::bit_ceil<uint32_t>(most_short);
+        most_short <= 0 ? 1U << 31 : (1U << bits) - std::bit_ceil<uint32_t>(most_short);
     finder_.longest_leap = 1;
     return true;
   }
 
-  // Spreads the finite thresholds over the cells. Calls visit(cell, is in doubt) for each, with the
-  // cell of the samples just below it. Those of later cells are certainly past it.
-  template <Spacing kSpacing, class Visit>
-  void for_each_threshold(int64_t num_cells, Visit visit) {
-    const auto warped = [&](size_t i) { return finder_.template warped<kSpacing>(thresholds_[i]); };
+  // Spreads the finite thresholds over the cells.
+  template <Spacing kSpacing>
+  Cells place_in_cells(int64_t num_cells) {
+    const auto warped = [&](size_t i) {
+      return double{finder_.template warped<kSpacing>(thresholds_[i])};
+    };
     size_t last = finder_.last_bin;
     size_t first = std::min<size_t>(1, last);
-    while (first < last && thresholds_[first] == values_.kLeast) ++first;
-    while (first < last && thresholds_[last] == values_.kGreatest) --last;
-    // A spare cell at each end keeps the samples of the outer bins out of doubt.
-    const double margin =
-        2 * (double{warped(last)} - warped(first)) / static_cast<double>(num_cells);
+    while (first < last && thresholds_[first] == SampleValues<Value>::kLeast) ++first;
+    while (first < last && thresholds_[last] == SampleValues<Value>::kGreatest) --last;
+    // Spare cells at each end keep the samples of the outer bins out of doubt.
+    const double margin = 2 * (warped(last) - warped(first)) / static_cast<double>(num_cells);
     stretch(warped(first) - margin, warped(last) + margin, num_cells - 1);
-    for (uint32_t i = 1; i <= finder_.last_bin; ++i) {
-      const uint32_t cell = finder_.template position<kSpacing>(values_.before(thresholds_[i]));
-      visit(cell, cell == finder_.template position<kSpacing>(thresholds_[i]));
+
+    BinFinder<Value> finder = finder_;
+    finder.spacing = kSpacing;
+    std::vector<uint32_t> places(finder.last_bin);
+    for (size_t i = 0; i < places.size(); ++i) {
+      const uint32_t cell = finder.template position<kSpacing>(befores_[i + 1]);
+      places[i] = ProposedBin{cell, cell == finder.template position<kSpacing>(thresholds_[i + 1])}
+                      .packed();
     }
+    uint32_t most_doubts = 0;  // in one cell
+    for (uint32_t run = 0, previous = 0; const uint32_t place : places) {
+      run =
+          (run & (0U - (std::exchange(previous, place) == place))) + place / ProposedBin::kDoubtBit;
+      most_doubts = std::max(most_doubts, run);
+    }
+    finder.longest_leap = std::bit_floor(most_doubts);
+    return {finder, std::move(places)};
   }
 
-  template <Spacing kSpacing>
-  uint32_t most_doubts_in_a_cell(int64_t num_cells) {
-    uint32_t most = 0;
-    uint32_t run = 0;
-    uint32_t previous = 0;
-    for_each_threshold<kSpacing>(num_cells, [&](uint32_t cell, bool is_in_doubt) {
-      run = (std::exchange(previous, cell) == cell ? run : 0) + (is_in_doubt ? 1 : 0);
-      most = std::max(most, run);
-    });
-    return most;
-  }
-
-  template <Spacing kSpacing>
-  std::vector<uint32_t> fill_cells(int64_t num_cells) {
-    finder_.spacing = kSpacing;
-    finder_.longest_leap = std::bit_floor(most_doubts_in_a_cell<kSpacing>(num_cells));
-    std::vector<uint32_t> cells;
-    cells.reserve(num_cells);
-    uint32_t num_passed = 0;
-    for_each_threshold<kSpacing>(num_cells, [&](uint32_t cell, bool is_in_doubt) {
-      cells.resize(cell + 1, num_passed++);
-      if (is_in_doubt) cells[cell] |= kernels::ProposedBin::kDoubtBit;
-    });
-    cells.resize(num_cells, num_passed);
-    return cells;
-  }
-
-  const std::vector<Edge>& edges_;
-  SampleValues<Value> values_;
+  const Edges& edges_;
   std::vector<Value> thresholds_;
+  std::vector<Value> befores_;  // SampleValues::before() each
   BinFinder<Value> finder_{};
 };
 
 kernels::BinDomain domain_for(const Coordinate& coordinate) {
   const int significant = kernels::BitRange::of(coordinate.samples.type).significant;
-  const std::vector<Edge>& edges = coordinate.edges->values;
-  if (significant <= 24 && std::ssize(edges) <= kMostFloatBins) return kernels::BinDomain::floats;
+  const Edges& edges = *coordinate.edges;
+  if (significant <= 24 && edges.num_bins() <= kMostFloatBins) return kernels::BinDomain::floats;
   return significant <= 53 || std::max(-edges.front().nearest, edges.back().nearest) < 0x1p53
              ? kernels::BinDomain::doubles
              : kernels::BinDomain::long_integers;
@@ -233,7 +185,7 @@ kernels::BinDomain domain_for(const Coordinate& coordinate) {
 // tables out of shared memory.
 int64_t cells_for(const Backend& backend, const Samples& samples, int64_t num_bins,
                   int64_t total_bytes) {
-  constexpr int64_t kRowsPerCell = 16;
+  constexpr int64_t kRowsPerCell = 4;
   int64_t num_cells = std::min(
       {tuning().cells_per_bin * num_bins, 2 + samples.num_rows / kRowsPerCell, kMostCells});
   const int64_t room =

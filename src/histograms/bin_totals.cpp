@@ -21,9 +21,7 @@ void find_grand_totals(Backend& backend, const WeightedSamples& samples,
   std::vector<Edges> outer_edges;
   outer_edges.reserve(samples.coordinates.size());
   for (Coordinate& coordinate : in_one_bin.coordinates) {
-    const Edges& edges = *coordinate.edges;
-    coordinate.edges =
-        &outer_edges.emplace_back(Edges{edges.type, {edges.values.front(), edges.values.back()}});
+    coordinate.edges = &outer_edges.emplace_back(coordinate.edges->outer());
   }
   total_by_bin(backend, in_one_bin, results);
 }

@@ -8,6 +8,11 @@ namespace warptally::detail {
 struct WeightedSamples : Samples {
   kernels::Addends weights;  // or ones
   int64_t weight_stride = 0;
+
+  void set_weights(const kernels::Operand& operand, int64_t stride) {
+    weights = kernels::Addends::of(operand, nullptr);
+    weight_stride = stride;
+  }
 };
 
 void total_by_bin(Backend& backend, const WeightedSamples& samples,

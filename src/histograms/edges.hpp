@@ -47,24 +47,30 @@ struct Edge {
 
 struct Edges {
   ElementType type = ElementType::float64;
-  std::vector<Edge> values;
+  std::vector<double> nearest;
+  std::vector<double> rests{};  // empty if all are zero
 
   // From host memory.
   static Edges read(const kernels::Operand& operand, int64_t stride, int64_t count);
 
   // NumPy's linspace, step for step. Requires float types.
-  static Edges even(double low, double high, int64_t num_bins, ElementType working_type,
+  static Edges even(double low, double high, int num_bins, ElementType working_type,
                     ElementType type);
 
-  [[nodiscard]] int64_t num_bins() const { return std::max<int64_t>(std::ssize(values) - 1, 0); }
-  [[nodiscard]] std::vector<double> nearest() const;
+  [[nodiscard]] int64_t num_bins() const { return std::max<int64_t>(std::ssize(nearest) - 1, 0); }
+  Edge operator[](int64_t index) const {
+    return {nearest[index], rests.empty() ? 0 : rests[index]};
+  }
+  [[nodiscard]] Edge front() const { return (*this)[0]; }
+  [[nodiscard]] Edge back() const { return (*this)[num_bins()]; }
+  // Just the first and the last.
+  [[nodiscard]] Edges outer() const {
+    return {type, {front().nearest, back().nearest}, {front().rest, back().rest}};
+  }
   // As in NumPy, a difference is rounded to the edges' type.
   [[nodiscard]] double width(int64_t bin) const;
   // The index of the first edge that is NaN or below the one before it, or -1.
   [[nodiscard]] int64_t first_out_of_order() const;
 };
-
-// The nearest number of a float type.
-double rounded_to(ElementType type, double value);
 
 }  // namespace warptally::detail

@@ -15,7 +15,7 @@ kernels::StoredTotals bring_totals(Call& call, const LastingTotals& totals) {
 
 ArrayView AccumulatingCall::bring_values(std::string_view argument, const ArrayView& values,
                                          ElementType type) {
-  ArrayView brought = call_.bring(values, backend());
+  ArrayView brought = bring(values);
   const auto numbers = kernels::NumberSet::of(type);
   if (numbers.includes(kernels::NumberSet::of(values.type))) return brought;
 
@@ -33,8 +33,7 @@ ArrayView AccumulatingCall::bring_values(std::string_view argument, const ArrayV
 }
 
 LastingTotals AccumulatingCall::plus(const LastingTotals& totals, const LastingTotals::Fill& fill) {
-  LastingTotals sum =
-      totals.plus(backend(), call_.bring(totals.bytes(), backend()).data, faults_, fill);
+  LastingTotals sum = totals.plus(backend(), bring(totals.bytes()).data, faults_, fill);
   if (const kernels::FirstPosition overflow = backend().read_faults().overflow; overflow.found()) {
     throw std::overflow_error(checks_.message(
         "each total", "stay below 2^" + std::to_string(kernels::StoredTotals::kMostBits),
@@ -85,10 +84,9 @@ std::vector<std::byte> state_to_bytes(const Accumulated& state) {
   return write_bytes(state, bring_totals(call, state.sums), bring_totals(call, state.counts));
 }
 
-std::shared_ptr<const Accumulated> state_from_bytes(std::span<const std::byte> bytes,
-                                                    Accumulated::Kind kind) {
+Accumulated state_from_bytes(std::span<const std::byte> bytes, Accumulated::Kind kind) {
   Call call({}, {});
-  return std::make_shared<Accumulated>(read_bytes(bytes, kind, call.host()));
+  return read_bytes(bytes, kind, call.host());
 }
 
 }  // namespace warptally::detail

@@ -14,11 +14,14 @@ class AccumulatingCall {
         call_(checks.run_options(options), first),
         faults_(backend().watch_faults()) {}
 
+  [[nodiscard]] const Checks& checks() const { return checks_; }
   [[nodiscard]] Call& call() { return call_; }
   [[nodiscard]] Backend& backend() const { return call_.backend(); }
   [[nodiscard]] kernels::Faults* faults() const { return faults_; }
 
-  // Brings values to where the work runs, and refuses any that `type` cannot hold.
+  // The array where the work runs.
+  ArrayView bring(const ArrayView& array) { return call_.bring(array, backend()); }
+  // The same, but it refuses any value that `type` cannot hold.
   ArrayView bring_values(std::string_view argument, const ArrayView& values, ElementType type);
 
   LastingTotals plus(const LastingTotals& totals, const LastingTotals::Fill& fill);
@@ -39,7 +42,6 @@ void round_totals(const Checks& checks, const LastingTotals& sums, ElementType t
 LastingTotals total_of(int64_t count);
 
 std::vector<std::byte> state_to_bytes(const Accumulated& state);
-std::shared_ptr<const Accumulated> state_from_bytes(std::span<const std::byte> bytes,
-                                                    Accumulated::Kind kind);
+Accumulated state_from_bytes(std::span<const std::byte> bytes, Accumulated::Kind kind);
 
 }  // namespace warptally::detail

@@ -2,8 +2,9 @@
 
 #include <warptally/accumulators.hpp>
 
-#include "ops/accumulating_call.hpp"
+#include "ops/accumulator_state.hpp"
 #include "ops/bin_arguments.hpp"
+#include "ops/flat_order.hpp"
 #include "ops/keyed_rows.hpp"
 #include "totals/reduce.hpp"
 
@@ -12,11 +13,16 @@ namespace {
 
 using detail::Accumulated;
 using detail::AccumulatingCall;
+using detail::AccumulatorState;
 using detail::Checks;
 using detail::LastingTotals;
 using Kind = Accumulated::Kind;
 
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+std::shared_ptr<const AccumulatorState> state_of(Accumulated contents) {
+  return std::make_shared<AccumulatorState>(AccumulatorState{std::move(contents)});
+}
 
 int64_t add_counts(const Checks& checks, int64_t count, int64_t more) {
   if (more > INT64_MAX - count) {
@@ -52,19 +58,20 @@ void fix_shape(const Checks& checks, std::string_view argument, std::span<const 
 }
 
 // Works on options.device, or where the totals are.
-void merge_totals(const Checks& checks, Accumulated& state, const Accumulated& other,
+void merge_totals(const Checks& checks, Accumulated& state, const AccumulatorState& addend,
                   const RunOptions& options) {
+  const Accumulated other = settled(checks, addend, options);
   AccumulatingCall call(checks, options, state.sums.bytes());
   state.sums = call.plus(state.sums, other.sums);
   state.counts = call.plus(state.counts, other.counts);
 }
 
 std::vector<std::byte> elements_of(const detail::Edges& edges) {
-  std::vector<std::byte> elements(edges.values.size() * kernels::element_bytes(edges.type));
+  std::vector<std::byte> elements(edges.nearest.size() * kernels::element_bytes(edges.type));
   kernels::with_element_type(edges.type, [&]<class T>(T) {
-    for (size_t i = 0; const detail::Edge& edge : edges.values) {
-      const T element = edge.as<T>();
-      std::memcpy(&elements[sizeof(T) * i++], &element, sizeof(T));
+    for (int64_t i = 0; i <= edges.num_bins(); ++i) {
+      const T element = edges[i].as<T>();
+      std::memcpy(&elements[sizeof(T) * i], &element, sizeof(T));
     }
   });
   return elements;
@@ -72,19 +79,18 @@ std::vector<std::byte> elements_of(const detail::Edges& edges) {
 
 }  // namespace
 
-Sum::Sum(ElementType type)
-    : state_(std::make_shared<Accumulated>(Accumulated{Kind::sum, type, LastingTotals(1)})) {}
+Sum::Sum(ElementType type) : state_(state_of({Kind::sum, type, LastingTotals(1)})) {}
 
 Sum Sum::from_bytes(std::span<const std::byte> bytes) {
   Sum sum;
-  sum.state_ = state_from_bytes(bytes, Kind::sum);
+  sum.state_ = state_of(state_from_bytes(bytes, Kind::sum));
   return sum;
 }
 
 void Sum::add(const ArrayView& x, const RunOptions& options) {
   const Checks checks("Sum.add");
   checks.array("x", x);
-  const auto next = std::make_shared<Accumulated>(*state_);
+  const auto next = std::make_shared<AccumulatorState>(*state_);
   next->count = add_counts(checks, next->count, x.size());
   AccumulatingCall call(checks, options, x);
   const ArrayView values = call.bring_values("x", x, next->type);
@@ -100,7 +106,7 @@ void Sum::add(const ArrayView& x, const RunOptions& options) {
 void Sum::merge(const Sum& other, const RunOptions& options) {
   const Checks checks("Sum.merge");
   check_same_type(checks, *state_, *other.state_);
-  const auto next = std::make_shared<Accumulated>(*state_);
+  const auto next = std::make_shared<AccumulatorState>(*state_);
   next->count = add_counts(checks, next->count, other.count());
   merge_totals(checks, *next, *other.state_, options);
   state_ = next;
@@ -122,16 +128,16 @@ std::vector<std::byte> Sum::to_bytes() const { return state_to_bytes(*state_); }
 GroupSum::GroupSum(int64_t num_groups, ElementType type) {
   check_num_groups(Checks("GroupSum"), num_groups);
   const LastingTotals zeros(num_groups);
-  state_ = std::make_shared<Accumulated>(Accumulated{.kind = Kind::group_sum,
-                                                     .type = type,
-                                                     .sums = zeros,
-                                                     .counts = zeros,
-                                                     .shape = {num_groups}});
+  state_ = state_of({.kind = Kind::group_sum,
+                     .type = type,
+                     .sums = zeros,
+                     .counts = zeros,
+                     .shape = {num_groups}});
 }
 
 GroupSum GroupSum::from_bytes(std::span<const std::byte> bytes) {
   GroupSum totals(0);
-  totals.state_ = state_from_bytes(bytes, Kind::group_sum);
+  totals.state_ = state_of(state_from_bytes(bytes, Kind::group_sum));
   return totals;
 }
 
@@ -139,21 +145,11 @@ void GroupSum::add(const ArrayView& values, const ArrayView& keys, const RunOpti
   const Checks checks("GroupSum.add");
   check_keys(checks, "keys", keys);
   check_rows(checks, "values", values, keys, false);
-  const auto next = std::make_shared<Accumulated>(*state_);
+  const auto next = std::make_shared<AccumulatorState>(*state_);
   fix_shape(checks, "values", std::span(values.shape).subspan(1), *next);
   AccumulatingCall call(checks, options, values);
-  detail::Backend& backend = call.backend();
-  const ArrayView rows = call.bring_values("values", values, next->type);
-  const kernels::Keys groups =
-      detail::keys_of(call.call().bring(keys, backend), next->shape[0], call.faults());
-
-  next->counts = call.plus(next->counts, [&](const kernels::Results& results) {
-    total_by_key(backend, {groups, {}, {}, {}}, results);
-  });
-  refuse_bad_key(checks, "keys", backend, groups, backend.read_faults());
-  next->sums = call.plus(next->sums, [&](const kernels::Results& results) {
-    total_by_key(backend, detail::keyed_rows(groups, rows, nullptr), results);
-  });
+  add_piece(call, *next,
+            std::array{call.bring_values("values", values, next->type), call.bring(keys)});
   state_ = next;
 }
 
@@ -165,29 +161,35 @@ void GroupSum::merge(const GroupSum& other, const RunOptions& options) {
                   std::to_string(other.shape()[0]));
   }
   if (!other.state_->has_row_shape) return;
-  const auto next = std::make_shared<Accumulated>(*state_);
+  const auto next = std::make_shared<AccumulatorState>(*state_);
   fix_shape(checks, "other", std::span(other.shape()).subspan(1), *next);
   merge_totals(checks, *next, *other.state_, options);
   state_ = next;
 }
 
 void GroupSum::result(const OutputView& out, const RunOptions& options) const {
-  round_totals(Checks("GroupSum.result"), state_->sums, type(), nullptr, kNaN, out, options);
+  const Checks checks("GroupSum.result");
+  round_totals(checks, settled(checks, *state_, options).sums, type(), nullptr, kNaN, out, options);
 }
 
 void GroupSum::mean(const OutputView& out, double empty, const RunOptions& options) const {
-  round_totals(Checks("GroupSum.mean"), state_->sums, type(), &state_->counts, empty, out, options);
+  const Checks checks("GroupSum.mean");
+  const Accumulated whole = settled(checks, *state_, options);
+  round_totals(checks, whole.sums, type(), &whole.counts, empty, out, options);
 }
 
 void GroupSum::counts(const OutputView& out, const RunOptions& options) const {
-  round_totals(Checks("GroupSum.counts"), state_->counts, ElementType::int64, nullptr, kNaN, out,
-               options);
+  const Checks checks("GroupSum.counts");
+  round_totals(checks, settled(checks, *state_, options).counts, ElementType::int64, nullptr, kNaN,
+               out, options);
 }
 
 const std::vector<int64_t>& GroupSum::shape() const { return state_->shape; }
 int64_t GroupSum::size() const { return state_->sums.size(); }
 ElementType GroupSum::type() const { return state_->type; }
-std::vector<std::byte> GroupSum::to_bytes() const { return state_to_bytes(*state_); }
+std::vector<std::byte> GroupSum::to_bytes() const {
+  return state_to_bytes(settled(Checks("GroupSum.to_bytes"), *state_));
+}
 
 Histogram::Histogram(const Bins& bins, const RunOptions& options) {
   const Checks checks("Histogram");
@@ -203,15 +205,15 @@ Histogram::Histogram(const Bins& bins, const RunOptions& options) {
                               ElementType::float64, false);
   }
   edges->elements = elements_of(edges->exact);
-  state_ = std::make_shared<Accumulated>(Accumulated{.kind = Kind::histogram,
-                                                     .type = ElementType::int64,
-                                                     .sums = LastingTotals(num_bins),
-                                                     .edges = edges});
+  state_ = state_of({.kind = Kind::histogram,
+                     .type = ElementType::int64,
+                     .sums = LastingTotals(num_bins),
+                     .edges = edges});
 }
 
 Histogram Histogram::from_bytes(std::span<const std::byte> bytes) {
   Histogram histogram;
-  histogram.state_ = state_from_bytes(bytes, Kind::histogram);
+  histogram.state_ = state_of(state_from_bytes(bytes, Kind::histogram));
   return histogram;
 }
 
@@ -219,43 +221,43 @@ void Histogram::add(const ArrayView& x, const std::optional<ArrayView>& weights,
                     const RunOptions& options) {
   const Checks checks("Histogram.add");
   check_samples(checks, "x", x, weights);
-  const auto next = std::make_shared<Accumulated>(*state_);
+  const auto next = std::make_shared<AccumulatorState>(*state_);
   if (weights) next->type = ElementType::float64;
   AccumulatingCall call(checks, options, x);
-  const ArrayView brought = call.call().bring(x, call.backend());
-  const detail::FlatOrder order(brought);
-  const ArrayView flat = order.flatten(call.call(), brought);
-  detail::WeightedSamples samples;
-  samples.num_rows = order.size();
-  samples.coordinates = {{detail::operand_of(flat), flat.byte_strides[0], &next->edges->exact}};
-  set_weights(call.call(), order, weights, samples);
-  next->sums = call.plus(next->sums, [&](const kernels::Results& results) {
-    total_by_bin(call.backend(), samples, results);
-  });
+  const ArrayView samples = call.bring(x);
+  const detail::FlatOrder order(samples);
+  std::vector vectors{order.flatten(call.call(), samples)};
+  if (weights) vectors.push_back(order.flatten(call.call(), call.bring(*weights)));
+  add_piece(call, *next, vectors);
   state_ = next;
 }
 
 void Histogram::merge(const Histogram& other, const RunOptions& options) {
   const Checks checks("Histogram.merge");
-  const std::vector<detail::Edge>& ours = state_->edges->exact.values;
-  const std::vector<detail::Edge>& theirs = other.state_->edges->exact.values;
-  if (theirs.size() != ours.size()) {
-    checks.refuse("other", "have " + std::to_string(ours.size() - 1) + " bins",
-                  std::to_string(theirs.size() - 1));
+  const detail::Edges& ours = state_->edges->exact;
+  const detail::Edges& theirs = other.state_->edges->exact;
+  if (theirs.num_bins() != ours.num_bins()) {
+    checks.refuse("other", "have " + std::to_string(ours.num_bins()) + " bins",
+                  std::to_string(theirs.num_bins()));
   }
-  if (const auto differing = std::ranges::mismatch(theirs, ours).in1; differing != theirs.end()) {
+  for (int64_t i = 0; i <= ours.num_bins(); ++i) {
+    if (theirs[i] == ours[i]) continue;
+    const ArrayView view = other.edges();
+    detail::Call call({}, view);
     checks.refuse("other", "have the same edges",
-                  detail::to_text(differing->nearest) + " at index " +
-                      std::to_string(differing - theirs.begin()));
+                  element_text(call.host(), detail::operand_of(view), i * view.byte_strides[0]) +
+                      " at index " + std::to_string(i));
   }
-  const auto next = std::make_shared<Accumulated>(*state_);
+  const auto next = std::make_shared<AccumulatorState>(*state_);
   if (other.has_weights()) next->type = ElementType::float64;
   merge_totals(checks, *next, *other.state_, options);
   state_ = next;
 }
 
 void Histogram::result(const OutputView& out, const RunOptions& options) const {
-  round_totals(Checks("Histogram.result"), state_->sums, state_->type, nullptr, kNaN, out, options);
+  const Checks checks("Histogram.result");
+  round_totals(checks, settled(checks, *state_, options).sums, state_->type, nullptr, kNaN, out,
+               options);
 }
 
 bool Histogram::has_weights() const { return state_->type == ElementType::float64; }
@@ -265,12 +267,14 @@ ArrayView Histogram::edges() const {
   ArrayView view;
   view.data = elements.data();
   view.type = exact.type;
-  view.shape = {std::ssize(exact.values)};
+  view.shape = {std::ssize(exact.nearest)};
   view.byte_strides = {kernels::element_bytes(exact.type)};
   return view;
 }
 
-std::vector<double> Histogram::nearest_edges() const { return state_->edges->exact.nearest(); }
-std::vector<std::byte> Histogram::to_bytes() const { return state_to_bytes(*state_); }
+std::vector<double> Histogram::nearest_edges() const { return state_->edges->exact.nearest; }
+std::vector<std::byte> Histogram::to_bytes() const {
+  return state_to_bytes(settled(Checks("Histogram.to_bytes"), *state_));
+}
 
 }  // namespace warptally

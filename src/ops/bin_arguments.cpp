@@ -58,13 +58,17 @@ Edges given_edges(const Checks& checks, Call& call, const ArrayView& edges) {
 Edges even_edges(const Checks& checks, int64_t num_bins, Range range, ElementType working_type,
                  ElementType edge_type, bool allows_empty_bins) {
   if (range.low == range.high) range = {range.low - 0.5, range.high + 0.5};
-  Edges edges = Edges::even(range.low, range.high, num_bins, working_type, edge_type);
-  if (!std::ranges::all_of(edges.values, kernels::is_finite, &Edge::nearest)) {
+  Edges edges =
+      Edges::even(range.low, range.high, static_cast<int>(num_bins), working_type, edge_type);
+  // Edges rise from a finite first to a finite last, unless the step has overflowed.
+  const std::vector<double>& values = edges.nearest;
+  if (!std::isfinite(values[0]) || !std::isfinite(values[num_bins - 1]) ||
+      !std::isfinite(values[num_bins])) {
     checks.refuse("range and bins", "give edges that are finite in " + name_of(edge_type),
                   range_text(range) + " and " + std::to_string(num_bins));
   }
-  if (!allows_empty_bins && std::ranges::adjacent_find(edges.values, std::greater_equal{},
-                                                       &Edge::nearest) != edges.values.end()) {
+  if (!allows_empty_bins &&
+      std::ranges::adjacent_find(values, std::greater_equal{}) != values.end()) {
     checks.refuse("bins", "have distinct " + name_of(edge_type) + " edges",
                   std::to_string(num_bins) + ". Too many bins for data range " + range_text(range));
   }
@@ -82,14 +86,6 @@ void check_samples(const Checks& checks, std::string_view argument, const ArrayV
     checks.refuse_shape("weights", "have the same shape as the samples, " + shape_text(samples),
                         *weights);
   }
-}
-
-void set_weights(Call& call, const FlatOrder& order, const std::optional<ArrayView>& weights,
-                 WeightedSamples& samples) {
-  if (!weights) return;
-  const ArrayView flat = order.flatten(call, call.bring(*weights, call.backend()));
-  samples.weights = kernels::Addends::of(operand_of(flat), nullptr);
-  samples.weight_stride = flat.byte_strides[0];
 }
 
 }  // namespace warptally::detail

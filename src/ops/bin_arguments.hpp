@@ -3,9 +3,8 @@
 
 #include <warptally/histograms.hpp>
 
-#include "histograms/bin_totals.hpp"
+#include "histograms/edges.hpp"
 #include "ops/checks.hpp"
-#include "ops/flat_order.hpp"
 
 namespace warptally::detail {
 
@@ -20,9 +19,5 @@ Edges even_edges(const Checks& checks, int64_t num_bins, Range range, ElementTyp
 
 void check_samples(const Checks& checks, std::string_view argument, const ArrayView& samples,
                    const std::optional<ArrayView>& weights);
-
-// Brings the weights, if there are any, to where the call works.
-void set_weights(Call& call, const FlatOrder& order, const std::optional<ArrayView>& weights,
-                 WeightedSamples& samples);
 
 }  // namespace warptally::detail

@@ -25,6 +25,16 @@ kernels::Axes axes_of(const ArrayView& array) {
 
 }  // namespace
 
+ArrayView dense_like(ArrayView array, const void* memory, Device device) {
+  array.data = memory;
+  array.device = device;
+  array.byte_swapped = false;
+  int64_t stride = kernels::element_bytes(array.type);
+  for (size_t axis = array.shape.size(); axis-- > 0; stride *= array.shape[axis])
+    array.byte_strides[axis] = stride;
+  return array;
+}
+
 Call::Call(const RunOptions& options, const ArrayView& first)
     : interrupts_(options.check_interrupt),
       workers_(options.threads, interrupts_),
@@ -97,30 +107,24 @@ ArrayView Call::bring(const ArrayView& array, Backend& target) {
 }
 
 ArrayView Call::pack(const ArrayView& array, Backend& target) {
+  void* memory = scratch(target, array.size() * kernels::element_bytes(array.type));
+  pack_into(array, target, memory);
+  return dense_like(array, memory, target.device());
+}
+
+void Call::pack_into(const ArrayView& array, Backend& target, void* memory) {
   Backend& source = backend_on(locate(array.device, array.data));
   const int64_t size = array.size();
   const int64_t element_bytes = kernels::element_bytes(array.type);
-  auto* memory = static_cast<std::byte*>(scratch(target, size * element_bytes));
   kernels::PackElements task{operand_of(array), axes_of(array), 0, size, memory};
-  if (&source == &target) {
+  if (&source == &target) return source.run(task);
+  const Buffer<std::byte> piece(source, std::min(size * element_bytes, kPackingBytes));
+  for (task.to = piece.data(); task.first < size; task.first += task.count) {
+    task.count = std::min(piece.size() / element_bytes, size - task.first);
     source.run(task);
-  } else {
-    const Buffer<std::byte> piece(source, std::min(size * element_bytes, kPackingBytes));
-    for (task.to = piece.data(); task.first < size; task.first += task.count) {
-      task.count = std::min(piece.size() / element_bytes, size - task.first);
-      source.run(task);
-      move_bytes(target, memory + task.first * element_bytes, source, piece.data(),
-                 task.count * element_bytes);
-    }
+    move_bytes(target, static_cast<std::byte*>(memory) + task.first * element_bytes, source,
+               piece.data(), task.count * element_bytes);
   }
-  ArrayView copy = array;
-  copy.data = memory;
-  copy.device = target.device();
-  copy.byte_swapped = false;
-  int64_t stride = element_bytes;
-  for (size_t axis = array.shape.size(); axis-- > 0; stride *= array.shape[axis])
-    copy.byte_strides[axis] = stride;
-  return copy;
 }
 
 void* Call::place(const OutputView& output, bool needs_stand_in) {

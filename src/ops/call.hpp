@@ -31,6 +31,9 @@ inline kernels::Operand operand_of(const ArrayView& array) {
   return {static_cast<const std::byte*>(array.data), array.type, array.byte_swapped};
 }
 
+// The same shape and type, with the last axis varying fastest and no gaps.
+ArrayView dense_like(ArrayView array, const void* memory, Device device);
+
 class Call {
  public:
   // Works on options.device, or where `first` is. The stream and the allocator belong to the
@@ -44,8 +47,9 @@ class Call {
   // The array where `target` can read it: itself, or a copy that lasts as long as the call.
   ArrayView bring(const ArrayView& array, Backend& target);
 
-  // A dense copy for `target`, with the last axis varying fastest. Requires some elements.
+  // A dense_like() copy for `target`. Both require some elements.
   ArrayView pack(const ArrayView& array, Backend& target);
+  void pack_into(const ArrayView& array, Backend& target, void* memory);
 
   // Where the work should write `output`: itself, or a stand-in that finish() copies to it.
   void* place(const OutputView& output, bool needs_stand_in = false);

@@ -2,7 +2,6 @@
 
 #include "ops/keyed_rows.hpp"
 #include "ops/rounding_call.hpp"
-#include "totals/extremes.hpp"
 
 namespace warptally {
 namespace {
@@ -65,16 +64,7 @@ int64_t num_groups(const ArrayView& keys, const GroupOptions& options) {
   RunOptions run = checks.run_options(options);
   run.device = {};
   detail::Call call(run, keys);
-  detail::Backend& backend = call.backend();
-  if (keys.shape[0] == 0) return 0;
-  const double largest =
-      find_extremes(backend, detail::operand_of(keys), keys.byte_strides[0], keys.shape[0]).second;
-  if (largest >= kMaxGroups) {
-    const kernels::Keys checked = keys_of(keys, kMaxGroups, backend.watch_faults());
-    backend.run(kernels::CheckKeys{checked});
-    refuse_bad_key(checks, "keys", backend, checked, backend.read_faults());
-  }
-  return static_cast<int64_t>(std::max(largest + 1, 0.0));
+  return count_groups(checks, call.backend(), keys, kMaxGroups, false);
 }
 
 void bincount(const ArrayView& keys, const OutputView& out, const GroupOptions& options) {

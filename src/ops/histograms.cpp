@@ -1,7 +1,9 @@
 #include <cmath>
 #include <warptally/histograms.hpp>
 
+#include "histograms/bin_totals.hpp"
 #include "ops/bin_arguments.hpp"
+#include "ops/flat_order.hpp"
 #include "ops/rounding_call.hpp"
 #include "totals/extremes.hpp"
 
@@ -85,15 +87,18 @@ struct Request {
       samples.coordinates.push_back({detail::operand_of(flat), flat.byte_strides[0], &edges[i],
                                      !bins[i].edges && !bins[i].range});
     }
-    set_weights(call, order, options.weights, samples);
+    if (options.weights) {
+      const ArrayView flat = order.flatten(call, rounding.bring(*options.weights));
+      samples.set_weights(detail::operand_of(flat), flat.byte_strides[0]);
+    }
     if (size > 0) {
       (options.density ? detail::find_densities : detail::total_by_bin)(call.backend(), samples,
                                                                         rounding.results());
     }
 
-    std::vector<std::vector<double>> nearest(edges.size());
-    std::ranges::transform(edges, nearest.begin(), &detail::Edges::nearest);
     rounding.finish(rounding.read_faults());
+    std::vector<std::vector<double>> nearest(edges.size());
+    for (size_t i = 0; i < edges.size(); ++i) nearest[i] = std::move(edges[i].nearest);
     return nearest;
   }
 };

@@ -1,5 +1,7 @@
 #include "ops/keyed_rows.hpp"
 
+#include "totals/extremes.hpp"
+
 namespace warptally::detail {
 
 void check_keys(const Checks& checks, std::string_view argument, const ArrayView& keys) {
@@ -44,6 +46,19 @@ KeyedRows keyed_rows(const kernels::Keys& keys, const ArrayView& values, const A
   for (size_t axis = values.shape.size() - 1; axis > 0; result_stride *= values.shape[axis--])
     rows.row_axes.push_back({values.shape[axis], {values.byte_strides[axis], 0, result_stride}});
   return rows;
+}
+
+int64_t count_groups(const Checks& checks, Backend& backend, const ArrayView& keys, int64_t most,
+                     bool refuses_negatives) {
+  if (keys.shape[0] == 0) return 0;
+  const auto [least, largest] =
+      find_extremes(backend, operand_of(keys), keys.byte_strides[0], keys.shape[0]);
+  if (largest >= static_cast<double>(most) || (refuses_negatives && least < 0)) {
+    const kernels::Keys checked = keys_of(keys, most, backend.watch_faults());
+    backend.run(kernels::CheckKeys{checked});
+    refuse_bad_key(checks, "keys", backend, checked, backend.read_faults());
+  }
+  return static_cast<int64_t>(std::max(largest + 1, 0.0));
 }
 
 void refuse_bad_key(const Checks& checks, std::string_view argument, Backend& backend,

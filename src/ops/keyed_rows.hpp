@@ -19,6 +19,11 @@ kernels::Keys keys_of(const ArrayView& keys, int64_t num_groups, kernels::Faults
 // Takes arrays where the work runs. `weights` may be null.
 KeyedRows keyed_rows(const kernels::Keys& keys, const ArrayView& values, const ArrayView* weights);
 
+// The largest key plus one. Throws if that is over `most`, or if `refuses_negatives` and there is
+// one. The keys are where the back end can read them.
+int64_t count_groups(const Checks& checks, Backend& backend, const ArrayView& keys, int64_t most,
+                     bool refuses_negatives);
+
 // Throws if a key was out of range.
 void refuse_bad_key(const Checks& checks, std::string_view argument, Backend& backend,
                     const kernels::Keys& keys, const kernels::Faults& faults);

@@ -86,6 +86,25 @@ def test_histogram(device, rng, kind, bins):
         assert_same_bits(found[1], expected[1])
 
 
+def test_small_pieces_into_many_totals(device, rng):
+    """They wait in a buffer, which copies share, and which a piece of other types cannot join."""
+    groups, bins = wt.GroupSum(100, device=device), wt.Histogram(100, (0, 100), device=device)
+    values, keys = rng.integers(-99, 99, (900, 2)), rng.integers(0, 100, 900)
+    for first in range(0, 900, 9):
+        twin, piece = copy.copy(groups), slice(first, first + 9)
+        dtype = [np.int16, ">f4"][first // 400 % 2]
+        groups.add(values[piece].astype(dtype), keys[piece])
+        bins.add(keys[piece], values[piece, 0] if first >= 450 else None)
+        if first % 5 == 0:
+            twin.add(np.ones((1, 2), dtype), [0])
+            assert twin.counts.sum() == first + 1
+            with pytest.raises(ValueError, match="got -1 in row 1"):
+                groups.add(np.ones((2, 2), dtype), [0, -1])
+    assert_same_bits(groups.result(), wt.group_sum(values, keys, 100, dtype="float64"))
+    weights = np.where(np.arange(900) >= 450, values[:, 0], 1.0)
+    assert_same_bits(bins.result()[0], np.bincount(keys, weights, 100))
+
+
 def test_a_histogram_counts_until_weights_arrive(device):
     counted, weighted = (wt.Histogram(2, (0, 2), device=device) for _ in range(2))
     counted.add(np.float32([0, 1, 1]))
