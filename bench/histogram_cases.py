@@ -117,7 +117,16 @@ def in_pieces(inputs, length, kind, size=None, piece_length=10**6):
     def check(result):
         assert (result == one_call()).all(), "the pieces differ from the whole"
 
-    return Work(arrays, ours, check, {"our one call": lambda *_: one_call})
+    def with_torch():
+        total = 0
+        for piece in pieces:
+            if kind is wt.GroupSum:
+                total += piece[1].bincount(piece[0], size)
+            else:
+                total += piece[0].sum() if kind is wt.Sum else piece[0].histc(size, *RANGE)
+
+    peers = {"our one call": lambda *_: one_call, "PyTorch in pieces": lambda *_: with_torch}
+    return Work(arrays, ours, check, peers)
 
 
 def cpu_cases(case):
@@ -158,6 +167,7 @@ def cases(device):
             work = partial(plain, bins=bins, make_edges=make_edges)
             yield case(f"{bins:,} {name} edges", work, 1 / 3, ["our even bins"])
 
+    others = [] if device == "cpu" else ["PyTorch in pieces"]
     for name, kind, size in [
         ("Sum", wt.Sum, None),
         ("GroupSum of 20", wt.GroupSum, 20),
@@ -166,7 +176,8 @@ def cases(device):
         ("Histogram of 256", wt.Histogram, 256),
         ("Histogram of 16,384", wt.Histogram, 16_384),
     ]:
-        work = partial(in_pieces, kind=kind, size=size)
-        yield Case(
-            f"pieces of 10^6: {name}", work, 0.5, ["our one call"], (), device, LENGTHS[device]
-        )
+        for piece_length in [10**6] if device == "cpu" else [10**6, 2**26]:
+            work = partial(in_pieces, kind=kind, size=size, piece_length=piece_length)
+            target = 0.5 if piece_length == 10**6 else None
+            title = f"pieces of {piece_length:,}: {name}"
+            yield Case(title, work, target, ["our one call"], others, device, LENGTHS[device])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warptally import _core
-from warptally._call import Call
+from warptally._call import Call, element_type_of
 from warptally._result_types import numpy_type
 
 _FLOAT64 = np.dtype(np.float64)
@@ -78,7 +78,7 @@ def read_bins(
     even = _core.Bins(
         count,
         ends and (float(ends[0]), float(ends[1])),
-        _core.ElementType[working_type.name],
-        _core.ElementType[edge_type.name],
+        element_type_of(working_type),
+        element_type_of(edge_type),
     )
     return Cut(even, count, edge_type)

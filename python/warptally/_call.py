@@ -19,8 +19,9 @@ _ELEMENT_TYPES = {kind.name: kind for kind in _core.ElementType}
 
 
 @functools.cache
-def _element_type(dtype: np.dtype[Any]) -> _core.ElementType | None:
-    return _ELEMENT_TYPES.get(dtype.name)
+def element_type_of(dtype: np.dtype[Any]) -> _core.ElementType:
+    """Raises KeyError if there is none."""
+    return _ELEMENT_TYPES[dtype.name]
 
 
 class Call:
@@ -146,9 +147,10 @@ class Call:
         return self.result([num_bytes], "uint8")[1]
 
     def _view_numpy(self, argument: str, array: NDArray[Any]) -> _core.Array:
-        kind = _element_type(array.dtype)
-        if kind is None:
-            raise TypeError(self.message(argument, f"hold {NUMBERS}", str(array.dtype)))
+        try:
+            kind = element_type_of(array.dtype)
+        except KeyError:
+            raise TypeError(self.message(argument, f"hold {NUMBERS}", str(array.dtype))) from None
         address = array.__array_interface__["data"][0]
         swapped = not array.dtype.isnative
         return _core.Array.from_host_memory(

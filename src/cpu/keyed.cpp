@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdlib>
 #include <memory>
+#include <mutex>
 #include <numeric>
 
 #include "backend/tuning.hpp"
@@ -112,11 +113,10 @@ class LookAhead {
 };
 
 // A cell holds at most 2^31 pieces of 80 bits, so what is left for its third limb fits.
-template <class Add>
-void spread_cell(__int128_t cell, int64_t* limbs, Add add) {
-  add(limbs[0], static_cast<int64_t>(cell & exact::kDigitMask));
-  add(limbs[1], static_cast<int64_t>(cell >> exact::kDigitBits & exact::kDigitMask));
-  add(limbs[2], static_cast<int64_t>(cell >> (2 * exact::kDigitBits)));
+void spread_cell(__int128_t cell, int64_t* limbs) {
+  limbs[0] += static_cast<int64_t>(cell & exact::kDigitMask);
+  limbs[1] += static_cast<int64_t>(cell >> exact::kDigitBits & exact::kDigitMask);
+  limbs[2] += static_cast<int64_t>(cell >> (2 * exact::kDigitBits));
 }
 
 // The system zeroes a page when it is first touched, so limbs that no value reaches cost nothing.
@@ -130,10 +130,40 @@ int64_t num_cells(const KeyedStep& step) {
   return (int64_t{step.keys.num_groups} + 1) * (step.counts_rows() ? 1 : step.num_limbs - 2);
 }
 
+// Threads add their cells to the totals a stripe of groups at a time, each starting at another. A
+// lock for the stripe costs far less than an atomic addition for each limb.
+class Stripes {
+ public:
+  explicit Stripes(int64_t num_groups) : num_groups_(num_groups) {}
+
+  // Calls visit(group) for every group, while no other thread is at it.
+  template <class Visit>
+  void for_each_group(Visit visit) {
+    const int64_t count = std::min<int64_t>(ceil_div(num_groups_, kLeastGroups), kMost);
+    const int64_t first = num_visitors_++ * kSpread;
+    for (int64_t turn = 0; turn < count; ++turn) {
+      const int64_t stripe = (first + turn) % count;
+      const int64_t end = (stripe + 1) * num_groups_ / count;
+      const std::scoped_lock lock(locks_[stripe]);
+      for (int64_t group = stripe * num_groups_ / count; group < end; ++group) visit(group);
+    }
+  }
+
+ private:
+  static constexpr int64_t kMost = 64;
+  static constexpr int64_t kLeastGroups = 512;
+  static constexpr int64_t kSpread = 39;  // kMost over the golden ratio
+
+  int64_t num_groups_;
+  std::atomic<int64_t> num_visitors_ = 0;
+  std::mutex locks_[kMost];
+};
+
 // Each thread totals its own rows in cells of its own, with one more for the rows left out. Few
 // groups have several cells each, so that a hot key's additions need not wait for each other.
 template <int kCopies>
-void count_staged(const KeyedStep& step, int64_t first_row, int64_t end_row, Share& blocks) {
+void count_staged(const KeyedStep& step, int64_t first_row, int64_t end_row, Share& blocks,
+                  Stripes& stripes) {
   const auto cells = zeroed_cells<uint32_t>(kCopies * num_cells(step));
   Block block(step.keys);
   blocks.for_each([&](int64_t index) {
@@ -142,10 +172,9 @@ void count_staged(const KeyedStep& step, int64_t first_row, int64_t end_row, Sha
         cells.get(), block.size, [&](int i) { return kCopies * block.groups[i] + i % kCopies; },
         [](int) { return 1U; }, LookAhead(step, block, end_row));
   });
-  for (size_t group = 0; group < step.keys.num_groups; ++group) {
-    const int64_t count = std::reduce(&cells[kCopies * group], &cells[kCopies * (group + 1)]);
-    if (count != 0) kernels::atomic_add(step.limbs[group], count);
-  }
+  stripes.for_each_group([&](int64_t group) {
+    step.limbs[group] += std::reduce(&cells[kCopies * group], &cells[kCopies * group] + kCopies);
+  });
 }
 
 void add_block(const KeyedStep& step, Block& block, uint64_t limbs_met, __int128_t* cells,
@@ -174,7 +203,8 @@ void add_block(const KeyedStep& step, Block& block, uint64_t limbs_met, __int128
   add_all(LookAhead(step, block, end_row));
 }
 
-void add_staged(const KeyedStep& step, int64_t first_row, int64_t end_row, Share& blocks) {
+void add_staged(const KeyedStep& step, int64_t first_row, int64_t end_row, Share& blocks,
+                Stripes& stripes) {
   const uint32_t num_groups = step.keys.num_groups;
   const auto cells = zeroed_cells<__int128_t>(num_cells(step));
   Block block(step.keys);
@@ -188,11 +218,11 @@ void add_staged(const KeyedStep& step, int64_t first_row, int64_t end_row, Share
     }
   });
   kernels::for_each_bit(limbs_met, [&](int limb) {
-    for (int64_t group = 0; group < num_groups; ++group) {
-      const __int128_t cell = cells[limb * (int64_t{num_groups} + 1) + group];
-      if (cell != 0)
-        spread_cell(cell, step.limbs + group * step.num_limbs + limb, kernels::atomic_add<int64_t>);
-    }
+    const __int128_t* limb_cells = &cells[limb * (int64_t{num_groups} + 1)];
+    stripes.for_each_group([&](int64_t group) {
+      if (limb_cells[group] != 0)
+        spread_cell(limb_cells[group], step.limbs + group * step.num_limbs + limb);
+    });
   });
 }
 
@@ -220,8 +250,7 @@ void add_owned(const KeyedStep& step, int64_t first_row, int64_t end_row, uint32
         if (step.counts_rows()) {
           ++*total_of(j);
         } else {
-          spread_cell(block.piece(mine[j]), total_of(j) + block.pieces.limb[mine[j]],
-                      [](int64_t& limb, int64_t amount) { limb += amount; });
+          spread_cell(block.piece(mine[j]), total_of(j) + block.pieces.limb[mine[j]]);
         }
       }
     }
@@ -250,20 +279,22 @@ void add_by_key(const KeyedStep& step, int64_t first_row, int64_t num_rows, int6
   const int64_t num_groups = step.keys.num_groups;
   const int64_t nanoseconds_per_row = step.counts_rows() ? 1 : 2;
   // Flushing a cell costs about as much as adding this many rows.
-  constexpr int64_t kRowsPerFlushedCell = 5;
+  const int64_t rows_per_flushed_cell = step.counts_rows() ? 1 : 3;
   const int64_t cell_bytes = num_cells(step) * (step.counts_rows() ? 4 : 16);
   const std::string& forced = detail::tuning().totals_strategy;
   const bool pays =
-      num_rows >= kRowsPerFlushedCell * num_groups * std::min(workers.max_threads(), 8);
+      num_rows >= rows_per_flushed_cell * num_groups * std::min(workers.max_threads(), 8);
   if ((forced == "staged" || (pays && forced != "scattered" && forced != "partitioned")) &&
       num_cells(step) <= INT32_MAX && cell_bytes * workers.max_threads() <= spare_bytes) {
-    return workers.share(
-        ceil_div(num_rows, kSheetSize), kSheetSize * nanoseconds_per_row / 2, [&](Share& blocks) {
-          constexpr int64_t kMostCopiedGroups = 2048;
-          (!step.counts_rows()               ? add_staged
-           : num_groups <= kMostCopiedGroups ? count_staged<4>
-                                             : count_staged<1>)(step, first_row, end_row, blocks);
-        });
+    Stripes stripes(num_groups);
+    return workers.share(ceil_div(num_rows, kSheetSize), kSheetSize * nanoseconds_per_row / 2,
+                         [&](Share& blocks) {
+                           constexpr int64_t kMostCopiedGroups = 2048;
+                           (!step.counts_rows() ? add_staged
+                            : num_groups <= kMostCopiedGroups
+                                ? count_staged<4>
+                                : count_staged<1>)(step, first_row, end_row, blocks, stripes);
+                         });
   }
 
   constexpr int64_t kMostOwners = 16;

@@ -156,12 +156,12 @@ TEST_F(OwnKernel, MisuseWritesNowhereAndIsReported) {
   EXPECT_THROW(wd::Totals<double>(INT32_MAX), std::bad_alloc);
 }
 
-// Stands in for the 2^35 additions that fill a limb.
+// Fills every copy of one limb many times over.
 __global__ void add_to_one_limb(int64_t amount, wd::Handle<double> totals) {
   const auto& layout = totals.layout();
   constexpr int kLimb = -wd::detail::FullWidth<double>::kOrigin / exact::kDigitBits;
-  wd::detail::add_to_limbs<1, int64_t>(
-      wd::detail::limbs_of_this_warp(layout) + layout.total_at(0, 0) + kLimb, {amount});
+  wd::detail::add_to_limb(wd::detail::limbs_of_this_warp(layout) + layout.total_at(0, 0) + kLimb,
+                          amount);
 }
 
 TEST_F(OwnKernel, FullLimbsCarry) {

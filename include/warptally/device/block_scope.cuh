@@ -90,7 +90,7 @@ class BlockScope : public detail::Adder<Float, BlockScope<Float, kSlots>> {
       exact::add_to_words(
           one_total, [&](int /*total*/, int i) { return &storage_.words[i][slot]; },
           [&](int /*total*/, int64_t carry) {
-            detail::add_to_limbs<1, int64_t>(limbs() + first_limb + kCount - 1, {carry});
+            detail::add_to_limb(limbs() + first_limb + kCount - 1, carry);
           });
     }
   }

@@ -29,16 +29,26 @@ __device__ inline void carry_from(Word* limb, Word before, int64_t amount) {
   }
 }
 
-// Adds amounts[i] to limbs[i]. The additions are all under way before any is waited for.
-template <int kCount, class Amount>
-__device__ void add_to_limbs(Word* limbs, const Amount (&amounts)[kCount]) {
-  Word before[kCount] = {};
+__device__ inline void add_to_limb(Word* limb, int64_t amount) {
+  carry_from(limb, atomicAdd(limb, static_cast<Word>(amount)), amount);
+}
+
+// Adds the worth of pieces[i] in limbs[i]. A limb that carries has room for two pieces at once,
+// which halves the additions. They are all under way before any is waited for.
+template <int kCount>
+__device__ void add_to_limbs(Word* limbs, const int32_t (&pieces)[kCount]) {
+  constexpr int kPairs = (kCount + 1) / 2;
+  int64_t amounts[kPairs] = {};
+  Word before[kPairs] = {};
   WARPTALLY_UNROLL
-  for (int i = 0; i < kCount; ++i) {
-    if (amounts[i] != 0) before[i] = atomicAdd(limbs + i, static_cast<Word>(int64_t{amounts[i]}));
+  for (int i = 0; i < kCount; ++i)
+    amounts[i / 2] += pieces[i] * (int64_t{1} << (i % 2 * exact::kDigitBits));
+  WARPTALLY_UNROLL
+  for (int i = 0; i < kPairs; ++i) {
+    if (amounts[i] != 0) before[i] = atomicAdd(limbs + 2 * i, static_cast<Word>(amounts[i]));
   }
   WARPTALLY_UNROLL
-  for (int i = 0; i < kCount; ++i) carry_from(limbs + i, before[i], amounts[i]);
+  for (int i = 0; i < kPairs; ++i) carry_from(limbs + 2 * i, before[i], amounts[i]);
 }
 
 // What kernels did wrong since the last reset. All zeros is nothing.
