@@ -59,3 +59,12 @@ def atomics(keys, groups, values=None, *, is_shared):
         return bind("atomic_count", counts, keys, len(keys), counts, groups, is_shared)
     totals = values.new_empty(groups)
     return bind("atomic_sum", totals, keys, values, len(keys), totals, groups, is_shared)
+
+
+def popcount_labels(rows, centers):
+    """For rows of bytes."""
+    import torch
+
+    labels = rows.new_empty(len(rows), dtype=torch.int32)
+    arguments = rows, len(rows), rows.shape[1] // 4, centers, len(centers), labels
+    return bind("popcount_labels", labels, *arguments)

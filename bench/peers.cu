@@ -1,6 +1,6 @@
-// The inexact ways to total on a GPU that a CUDA programmer would try first: CUB, and atomics.
-// cuda_peers.py compiles and loads this. Every entry point works on the default stream, clears its
-// own output, and returns a cudaError_t.
+// The ways to total on a GPU that a CUDA programmer would try first: CUB, and atomics. Also the
+// plain way to find the nearest row of bits. cuda_peers.py compiles and loads this. Every entry
+// point works on the default stream, clears its own output, and returns a cudaError_t.
 
 #include <cstddef>
 #include <cstdint>
@@ -59,6 +59,36 @@ cudaError_t add_atomically(const int* keys, Addends addends, int64_t num_rows, T
   return cudaGetLastError();
 }
 
+// Each thread keeps its row in registers, and the block stages the centres in shared memory.
+template <int kWords>
+__global__ void search_by_popcount(const uint32_t* rows, int num_rows, const uint32_t* centers,
+                                   int num_centers, int* labels) {
+  constexpr int kTileCenters = 128;
+  __shared__ __align__(16) uint32_t tile[kTileCenters * kWords];
+  const int64_t row = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  uint32_t own[kWords];
+  for (int word = 0; word < kWords; ++word)
+    own[word] = row < num_rows ? rows[row * kWords + word] : 0;
+  int best = 0;
+  int least = INT32_MAX;
+  for (int first = 0; first < num_centers; first += kTileCenters) {
+    const int count = min(kTileCenters, num_centers - first);
+    __syncthreads();
+    for (int i = threadIdx.x; i < count * kWords; i += blockDim.x)
+      tile[i] = centers[first * kWords + i];
+    __syncthreads();
+#pragma unroll 4
+    for (int center = 0; center < count; ++center) {
+      int distance = 0;
+#pragma unroll
+      for (int word = 0; word < kWords; ++word)
+        distance += __popc(own[word] ^ tile[center * kWords + word]);
+      if (distance < least) best = first + center, least = distance;
+    }
+  }
+  if (row < num_rows) labels[row] = best;
+}
+
 }  // namespace
 
 extern "C" {
@@ -70,6 +100,21 @@ int atomic_count(const int* keys, int num_rows, unsigned* counts, int num_groups
 int atomic_sum(const int* keys, const float* values, int num_rows, float* totals, int num_groups,
                int is_shared) {
   return add_atomically(keys, values, num_rows, totals, num_groups, is_shared != 0);
+}
+
+int popcount_labels(const uint32_t* rows, int num_rows, int num_words, const uint32_t* centers,
+                    int num_centers, int* labels) {
+  constexpr int kThreads = 256;
+  const auto kernel = num_words == 2    ? search_by_popcount<2>
+                      : num_words == 6  ? search_by_popcount<6>
+                      : num_words == 8  ? search_by_popcount<8>
+                      : num_words == 32 ? search_by_popcount<32>
+                      : num_words == 64 ? search_by_popcount<64>
+                                        : nullptr;
+  if (kernel == nullptr) return cudaErrorInvalidValue;
+  kernel<<<(num_rows + kThreads - 1) / kThreads, kThreads>>>(rows, num_rows, centers, num_centers,
+                                                             labels);
+  return cudaGetLastError();
 }
 
 // As in CUB, a null `scratch` asks how many bytes the call needs.

@@ -3,7 +3,7 @@
 The ratio is to the first peer named; those in brackets are for comparison. "MiB" is our working
 memory, and "bound" is twice the input, eight times the result and 256 MiB.
 
-The CPU's peers need scikit-learn and fast-histogram.
+The CPU's peers need scikit-learn, fast-histogram, faiss-cpu and kmodes.
 The GPU's need PyTorch, CuPy, JAX, flashlib and nvcc.
 """
 
@@ -22,6 +22,7 @@ import numpy as np
 
 import histogram_cases
 import kmeans_cases
+import symbol_cases
 import totals_cases
 from harness import format_cell, machine, print_row
 
@@ -54,7 +55,12 @@ def report(case, measured):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, help="real rows too: .npy files or images")
+    parser.add_argument(
+        "files",
+        nargs="*",
+        type=Path,
+        help="real rows too: .npy files, images, or .txt of one-hot DNA",
+    )
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument(
         "--only", action="append", help="run the cases with this in their name; may be repeated"
@@ -62,19 +68,21 @@ def main():
     parser.add_argument("--skip-peers", action="store_true", help="time only warptally")
     arguments = parser.parse_args()
 
-    files = {path.stem: read_rows(path) for path in arguments.files}
+    files = {path.stem: read_rows(path) for path in arguments.files if path.suffix != ".txt"}
+    sequences = [path for path in arguments.files if path.suffix == ".txt"]
     print(machine(arguments.device))
     print_row("", "ours, ms", "peer, ms", "ratio", "target", "MiB", "bound", note="peer")
     cases = [
         *totals_cases.cases(arguments.device),
         *histogram_cases.cases(arguments.device),
         *kmeans_cases.cases(arguments.device, files),
+        *symbol_cases.cases(arguments.device, sequences),
     ]
     missed = [
         case.name
         for case in cases
         if any(text in case.name for text in arguments.only or [""])
-        and not report(case, case.measure(with_peers=not arguments.skip_peers))
+        and not report(case, case.measure(not arguments.skip_peers))
     ]
     if missed:
         sys.exit("Below the target, or over the bound: " + "; ".join(missed))

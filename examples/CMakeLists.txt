@@ -13,7 +13,7 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
 endif()
 
-foreach(example count_a_million million_points sixty_four_bins weighted_pixels)
+foreach(example count_a_million dna_sequences million_points sixty_four_bins weighted_pixels)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE warptally::warptally)
   add_test(NAME ${example} COMMAND ${example})

@@ -6,21 +6,26 @@ add_library(warptally_objects OBJECT
   cpu/backend.cpp
   cpu/keyed.cpp
   cpu/reduce.cpp
+  cpu/symbols.cpp
   cpu/thread_pool.cpp
   cpu/vector_kernels.cpp
   histograms/bin_tables.cpp
   histograms/bin_totals.cpp
   histograms/edges.cpp
+  kmeans/center_buffer.cpp
   kmeans/central_rows.cpp
   kmeans/dataset.cpp
   kmeans/empty_clusters.cpp
   kmeans/greedy.cpp
-  kmeans/labeller.cpp
+  kmeans/euclidean.cpp
   kmeans/lloyd.cpp
   kmeans/outline.cpp
   kmeans/restarts.cpp
   kmeans/sample_forest.cpp
   kmeans/seeding.cpp
+  kmeans/symbol_codec.cpp
+  kmeans/symbol_contest.cpp
+  kmeans/symbolic.cpp
   ops/accumulating_call.cpp
   ops/accumulator_state.cpp
   ops/accumulators.cpp
@@ -33,6 +38,7 @@ add_library(warptally_objects OBJECT
   ops/histograms.cpp
   ops/keyed_rows.cpp
   ops/kmeans.cpp
+  ops/kmeans_rows.cpp
   ops/pending_rows.cpp
   ops/rounding_call.cpp
   ops/sums.cpp
@@ -52,9 +58,9 @@ target_compile_options(warptally_objects PUBLIC
 
 if(WARPTALLY_CUDA)
   target_sources(warptally_objects PRIVATE
-    cuda/assign.cu cuda/backend.cpp cuda/keyed.cu cuda/mapped_page.cpp
-    cuda/partition.cu cuda/runtime.cpp cuda/sort.cu cuda/sum_across.cu cuda/sum_along.cu
-    cuda/tasks.cu)
+    cuda/assign.cu cuda/backend.cpp cuda/keyed.cu cuda/mapped_page.cpp cuda/move_symbols.cu
+    cuda/nearest_symbols.cu cuda/partition.cu cuda/runtime.cpp cuda/sort.cu cuda/sum_across.cu 
+    cuda/sum_along.cu cuda/tasks.cu)
   target_link_libraries(warptally_objects PUBLIC CUDA::cudart_static)
   set_source_files_properties(cuda/runtime.cpp PROPERTIES
     COMPILE_DEFINITIONS WARPTALLY_OLDEST_GPU=${oldest_gpu})

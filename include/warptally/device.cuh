@@ -21,7 +21,7 @@
 namespace warptally::device {
 
 // A count, and a total for each column, for each of some groups. `Float` is the type of the values.
-// Results have one row for each group, and may have any of the four float types.
+// Results have one row for each group, and may be float, double, exact::Float16 or exact::BFloat16.
 //
 // The calls that take device memory only add work to the stream, and can be captured in a graph.
 template <class Float = double>
@@ -117,10 +117,18 @@ class Totals {
   static constexpr int64_t kMostCopiedLimbs = 1 << 20;
   static constexpr int64_t kMostRoundingBlocks = 1 << 16;
 
-  [[nodiscard]] int gpu() const { return memory_.get_deleter().device; }
+  [[nodiscard]] int gpu() const {
+    if (memory_ == nullptr) throw std::logic_error("Totals: these have been moved from");
+    return memory_.get_deleter().device;
+  }
 
   template <class Result>
   void round(Result* results, bool divides, Empty empty, cudaStream_t stream) const {
+    static_assert(std::is_same_v<Result, float> || std::is_same_v<Result, double> ||
+                      std::is_same_v<Result, exact::Float16> ||
+                      std::is_same_v<Result, exact::BFloat16>,
+                  "results are float or double, or through a cast pointer, exact::Float16 or "
+                  "exact::BFloat16");
     const detail::CurrentDevice current(gpu());
     const auto num_blocks = static_cast<int>(std::min(layout_.num_totals(), kMostRoundingBlocks));
     detail::round_totals<<<num_blocks, detail::kRoundingThreads<Float>, 0, stream>>>(
@@ -131,9 +139,8 @@ class Totals {
   template <class T>
   std::vector<T> download(const T* from, int64_t size, cudaStream_t stream) const {
     const detail::CurrentDevice current(gpu());
-    if (memory_ == nullptr || !memory_.get_deleter().is_alive())
-      throw std::runtime_error(
-          "Totals: these were moved from, or lost in a reset or failure of the GPU");
+    if (!memory_.get_deleter().is_alive())
+      throw std::runtime_error("Totals: these were lost in a reset or failure of the GPU");
     std::vector<T> values(size);
     detail::check(
         cudaMemcpyAsync(values.data(), from, size * sizeof(T), cudaMemcpyDeviceToHost, stream),

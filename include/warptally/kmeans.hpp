@@ -14,6 +14,12 @@
 
 namespace warptally {
 
+enum class Metric {
+  euclidean,    // numbers; the squared distance, and the mean
+  hamming,      // unsigned integers or bools; the bits that differ, and the majority of each
+  categorical,  // integers from 0 to 255; the columns that differ, and the commonest code in each
+};
+
 enum class Seeding {
   kmeans_plus_plus,
   random,  // k different rows, drawn by weight
@@ -21,6 +27,7 @@ enum class Seeding {
 };
 
 struct KMeansOptions {
+  Metric metric = Metric::euclidean;
   // How to start, or the k starting centres, which are rounded to the centres' type.
   std::variant<Seeding, ArrayView> init = Seeding::kmeans_plus_plus;
   // One for each row: finite, not negative, and not all zero.
@@ -40,9 +47,11 @@ struct KMeansOptions {
 struct Clusters {
   // k rows, one after another. Each value is exactly one of `center_type`.
   std::vector<double> centers;
+  // In their place for bits and codes, since a double cannot hold every 64-bit word.
+  std::vector<uint64_t> integer_centers;
   ElementType center_type = ElementType::float64;
   std::vector<int64_t> counts;  // rows in each cluster
-  double inertia = 0;           // the weighted sum of squared distances
+  double inertia = 0;           // the weighted sum of distances
   std::vector<int64_t> moved;   // labels changed by each assignment; the first changes all
   bool converged = false;
   // Set if fewer than k distinct rows have weight, so that some clusters must stay empty.
@@ -55,11 +64,14 @@ struct KMeansFit : Clusters {
   std::vector<int32_t> labels;
 };
 
-// float32 for floats of up to 32 bits and for 8-bit types, and float64 for the rest.
-WARPTALLY_API ElementType center_type(ElementType row_type);
+// float32 for floats of up to 32 bits and for 8-bit types, and float64 for the rest. For bits and
+// codes, the rows' own type.
+WARPTALLY_API ElementType center_type(ElementType row_type, Metric metric = Metric::euclidean);
 
-// The type of the distances that `assign` gives: the wider of the two centre types.
-WARPTALLY_API ElementType distance_type(ElementType row_type, ElementType centers_type);
+// The type of the distances that `assign` gives: the wider of the two centre types, or int32 for
+// bits and codes.
+WARPTALLY_API ElementType distance_type(ElementType row_type, ElementType centers_type,
+                                        Metric metric = Metric::euclidean);
 
 WARPTALLY_API KMeansFit kmeans(const ArrayView& x, int64_t k, const KMeansOptions& options = {});
 
@@ -70,16 +82,33 @@ WARPTALLY_API Clusters kmeans(const ArrayView& x, int64_t k, const OutputView& l
 
 // The index of each row's nearest centre, the lowest on a tie.
 WARPTALLY_API std::vector<int32_t> assign(const ArrayView& x, const ArrayView& centers,
-                                          const RunOptions& options = {});
+                                          Metric metric, const RunOptions& options = {});
 
-// The same into the caller's memory, with the squared distances if there is room for them.
-WARPTALLY_API void assign(const ArrayView& x, const ArrayView& centers, const OutputView& labels,
-                          const std::optional<OutputView>& distances,
+// The same into the caller's memory, with the distances if there is room for them.
+WARPTALLY_API void assign(const ArrayView& x, const ArrayView& centers, Metric metric,
+                          const OutputView& labels, const std::optional<OutputView>& distances,
                           const RunOptions& options = {});
 
 // For each centre, the row of its cluster that is nearest to it: the lowest on a tie, and -1 if
 // the cluster is empty.
 WARPTALLY_API std::vector<int64_t> representatives(const ArrayView& x, const ArrayView& centers,
-                                                   const RunOptions& options = {});
+                                                   Metric metric, const RunOptions& options = {});
+
+// The same three for the Euclidean metric.
+
+inline std::vector<int32_t> assign(const ArrayView& x, const ArrayView& centers,
+                                   const RunOptions& options = {}) {
+  return assign(x, centers, Metric::euclidean, options);
+}
+
+inline void assign(const ArrayView& x, const ArrayView& centers, const OutputView& labels,
+                   const std::optional<OutputView>& distances, const RunOptions& options = {}) {
+  assign(x, centers, Metric::euclidean, labels, distances, options);
+}
+
+inline std::vector<int64_t> representatives(const ArrayView& x, const ArrayView& centers,
+                                            const RunOptions& options = {}) {
+  return representatives(x, centers, Metric::euclidean, options);
+}
 
 }  // namespace warptally

@@ -74,6 +74,13 @@ void copy_to_host(const Array& array, const Array& out, const RunOptions& run) {
 
 }  // namespace
 
+nb::object to_numpy_floats(const std::vector<double>& values, ElementType type) {
+  const detail::DefaultFloatEnvironment environment;
+  if (type == ElementType::float64) return to_numpy(values);
+  const nb::object floats = to_numpy(std::vector<float>(values.begin(), values.end()));
+  return type == ElementType::float16 ? floats.attr("astype")("float16") : floats;
+}
+
 OutputView Array::output() const {
   OutputView result(static_cast<uint8_t*>(const_cast<void*>(view.data)), view.size(), view.device);
   result.type = view.type;

@@ -73,6 +73,9 @@ nb::object to_numpy(const std::vector<T>& values) {
       .cast(nb::rv_policy::copy);
 }
 
+// For values that `type` holds. They are narrowed here, where flush-to-zero is off.
+nb::object to_numpy_floats(const std::vector<double>& values, ElementType type);
+
 inline std::optional<ArrayView> optional_view(const Array* array) {
   return array != nullptr ? std::optional(array->view) : std::nullopt;
 }

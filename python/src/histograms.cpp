@@ -22,26 +22,33 @@ HistogramOptions histogram_options(const Array* weights, bool density, const Run
                           run);
 }
 
+// Python keeps edges that it was given.
+nb::object edges_of(const Bins& bins, const std::vector<double>& edges) {
+  return bins.edge_type ? to_numpy_floats(edges, *bins.edge_type) : nb::none();
+}
+
 nb::object run_histogram(const Array& a, const Bins& bins, const Array* weights, const Array& out,
                          bool density, std::optional<int> axis, const RunOptions& run) {
   HistogramOptions options = histogram_options(weights, density, run);
   options.axis = axis;
-  return to_numpy(without_gil([&] { return histogram(a.view, bins, out.output(), options); }));
+  return edges_of(bins,
+                  without_gil([&] { return histogram(a.view, bins, out.output(), options); }));
 }
 
-nb::list to_numpy_each(const std::vector<std::vector<double>>& edges) {
+nb::list edges_of(const std::vector<Bins>& bins, const std::vector<std::vector<double>>& edges) {
   nb::list arrays;
-  for (const std::vector<double>& one : edges) arrays.append(to_numpy(one));
+  for (size_t i = 0; i < bins.size(); ++i) arrays.append(edges_of(bins[i], edges[i]));
   return arrays;
 }
 
 nb::list run_histogram2d(const std::vector<const Array*>& sample, const std::vector<Bins>& bins,
                          const Array* weights, const Array& out, bool density,
                          const RunOptions& run) {
-  return to_numpy_each(without_gil([&] {
-    return histogram2d(sample.at(0)->view, sample.at(1)->view, bins.at(0), bins.at(1), out.output(),
-                       histogram_options(weights, density, run));
-  }));
+  return edges_of(bins, without_gil([&] {
+                    return histogram2d(sample.at(0)->view, sample.at(1)->view, bins.at(0),
+                                       bins.at(1), out.output(),
+                                       histogram_options(weights, density, run));
+                  }));
 }
 
 nb::list run_histogramdd(const std::vector<const Array*>& sample, const std::vector<Bins>& bins,
@@ -49,9 +56,10 @@ nb::list run_histogramdd(const std::vector<const Array*>& sample, const std::vec
                          const RunOptions& run) {
   std::vector<ArrayView> views(sample.size());
   std::ranges::transform(sample, views.begin(), &Array::view);
-  return to_numpy_each(without_gil([&] {
-    return histogramdd(views, bins, out.output(), histogram_options(weights, density, run));
-  }));
+  return edges_of(bins, without_gil([&] {
+                    return histogramdd(views, bins, out.output(),
+                                       histogram_options(weights, density, run));
+                  }));
 }
 
 std::vector<Array> columns_of(const Array& matrix) {

@@ -28,6 +28,8 @@ void bind_tuning(nb::module_& module) {
       .def_rw("gpu_grid", &Tuning::gpu_grid)
       .def_rw("cpu_staged_limbs", &Tuning::cpu_staged_limbs)
       .def_rw("gpu_staged_limbs", &Tuning::gpu_staged_limbs)
+      .def_rw("gpu_slab_limbs", &Tuning::gpu_slab_limbs)
+      .def_rw("symbols_are_portable", &Tuning::symbols_are_portable)
       .def_rw("shard_rows", &Tuning::shard_rows)
       .def_rw("spare_far_rows", &Tuning::spare_far_rows)
 

@@ -1,6 +1,7 @@
 """Exact totals of data that arrives in pieces, or on several machines."""
 
 import math
+import os
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
@@ -22,15 +23,19 @@ class _Accumulator:
         _core.check_device(call.run_options(device, threads))
         self._totals = totals
         self._device, self._threads = device, threads
-        self._writing = threading.Lock()
+        self._locks: dict[int, threading.Lock] = {}
         self._like: Any = None  # an empty array of the library that results go to
+
+    def _writing(self) -> threading.Lock:
+        """A forked child gets its own, since it inherits no thread to release its parent's."""
+        return self._locks.setdefault(os.getpid(), threading.Lock())
 
     def _call(self, method: str, first: object) -> Call:
         return Call(f"{type(self).__name__}.{method}", first)
 
     def _add(self, call: Call, *arrays: _core.Array | None) -> None:
         run = call.run_options(self._device, self._threads)
-        with self._writing:
+        with self._writing():
             like = call.library.example() if self._like is None else self._like
             self._totals, self._like = self._totals.added(*arrays, run), like
 
@@ -51,7 +56,7 @@ class _Accumulator:
         if not isinstance(other, _Accumulator) or other._core_class is not self._core_class:
             kind = ValueError if isinstance(other, _Accumulator) else TypeError
             raise kind(call.message("other", f"be a {type(self).__name__}", type(other).__name__))
-        with self._writing:
+        with self._writing():
             merged = self._totals.merged(other._totals, call.run_options("auto", self._threads))
             self._totals, self._like = merged, other._like if self._like is None else self._like
 
@@ -81,7 +86,7 @@ class _Accumulator:
 
     def __copy__(self) -> Self:
         twin = type(self).__new__(type(self))
-        twin.__dict__.update(self.__dict__, _writing=threading.Lock())
+        twin.__dict__.update(self.__dict__, _locks={})
         return twin
 
     def __deepcopy__(self, _memo: object) -> Self:

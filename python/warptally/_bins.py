@@ -19,17 +19,23 @@ class Cut:
 
     bins: _core.Bins
     count: int
-    edge_type: np.dtype[Any]
     given_edges: NDArray[Any] | None = None
 
-    def edges(self, call: Call, nearest: NDArray[np.float64]) -> Any:
+    def edges(self, call: Call, even: NDArray[np.floating]) -> Any:
         """What to return, from the edges that the core gave."""
         given = self.given_edges
-        return call.library.from_numpy(nearest.astype(self.edge_type) if given is None else given)
+        return call.library.from_numpy(even if given is None else given)
 
 
 def is_sequence(value: Any) -> bool:
-    return hasattr(value, "__len__") and getattr(value, "ndim", 1) != 0
+    has_length = hasattr(value, "__len__") and getattr(value, "ndim", 1) != 0
+    return has_length and not isinstance(value, str)
+
+
+def _range_end(call: Call, end: Any) -> Any:
+    if is_sequence(end) or not hasattr(end, "dtype"):
+        return call.number("range", end)
+    return call.on_host("range", end)[()]
 
 
 def range_ends(call: Call, span: Any) -> tuple[Any, Any] | None:
@@ -40,13 +46,10 @@ def range_ends(call: Call, span: Any) -> tuple[Any, Any] | None:
         low, high = span
     except (TypeError, ValueError) as error:
         raise type(error)(call.message("range", "be two numbers", repr(span))) from None
-    low, high = (
-        call.on_host("range", end).reshape(())[()]
-        if hasattr(end, "dtype")
-        else call.number("range", end)
-        for end in (low, high)
-    )
-    return (low - 0.5, high + 0.5) if low == high else (low, high)
+    low, high = _range_end(call, low), _range_end(call, high)
+    # The core widens an empty range too, but NumPy's scalars do it in their own types.
+    has_scalars = isinstance(low, np.generic) or isinstance(high, np.generic)
+    return (low - 0.5, high + 0.5) if has_scalars and low == high else (low, high)
 
 
 def _float_type(*parts: Any) -> np.dtype[Any]:
@@ -63,16 +66,14 @@ def read_bins(
     """
     if is_sequence(bins):
         given = call.on_host("bins", bins).copy()
-        return Cut(
-            _core.Bins(call.array("bins", given)), max(len(given) - 1, 0), given.dtype, given
-        )
+        return Cut(_core.Bins(call.array("bins", given)), max(len(given) - 1, 0), given)
 
     if not in_sample_type and isinstance(bins, float) and bins < 1:
         raise ValueError(call.message("bins", "be at least 1", str(bins)))
     count = call.integer("bins", bins, 1, bits=31)
     ends = range_ends(call, span)
     types = [numpy_type(array.type) for array in samples]
-    sources = ends or ((0, 1) if 0 in samples[0].shape else types)
+    sources: Any = ends or ((0, 1) if 0 in samples[0].shape else types)
     working_type = _float_type(*sources)
     edge_type = _float_type(*sources, *types) if in_sample_type else working_type
     even = _core.Bins(
@@ -81,4 +82,4 @@ def read_bins(
         element_type_of(working_type),
         element_type_of(edge_type),
     )
-    return Cut(even, count, edge_type)
+    return Cut(even, count)

@@ -46,9 +46,16 @@ class Call:
         return number
 
     def number(self, argument: str, value: Any) -> float:
-        if not hasattr(value, "__float__") or isinstance(value, str):
+        if (
+            not hasattr(value, "__float__")
+            or isinstance(value, str)
+            or getattr(value, "ndim", 0) > 0
+        ):
             raise TypeError(self.message(argument, "be a number", repr(value)))
-        return float(value)
+        try:
+            return float(value)
+        except OverflowError:
+            raise ValueError(self.message(argument, "fit float64", reprlib.repr(value))) from None
 
     def choice(self, argument: str, value: object, names: list[str]) -> None:
         if not isinstance(value, str) or value not in names:
@@ -133,7 +140,11 @@ class Call:
 
     def result(self, shape: Sequence[int], dtype: str) -> tuple[Any, _core.Array]:
         """A new array in the caller's library, and the core's view of it."""
-        array = self.library.empty(shape, dtype)
+        try:
+            array = self.library.empty(shape, dtype)
+        except TypeError as error:
+            rule = "be one that the result's library has (NumPy gets bfloat16 from ml_dtypes)"
+            raise TypeError(self.message("dtype", rule, dtype)) from error
         if type(array) is np.ndarray:
             return array, self._view_numpy("result", array)
         return array, _core.Array.from_dlpack(self.library.own_capsule(array))

@@ -9,6 +9,7 @@ ElementType = enum.Enum(
     "ElementType",
     "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64",
 )
+Metric = enum.Enum("Metric", "euclidean hamming categorical")
 Seeding = enum.Enum("Seeding", "kmeans_plus_plus random spaced")
 
 MAX_COORDINATES: int
@@ -37,7 +38,8 @@ class RunOptions:
     def __init__(self, device: str, threads: int, stream: int, lender: object, /) -> None: ...
 
 class Clusters:
-    centers: NDArray[np.floating]
+    centers: NDArray[np.floating | np.uint64]
+    center_type: ElementType
     counts: NDArray[np.int64]
 
     inertia: float
@@ -50,10 +52,11 @@ def copy_to_host(array: Array, out: Array, run: RunOptions, /) -> None: ...
 def version() -> str: ...
 def vector_target() -> str: ...
 def devices() -> list[str]: ...
-def distance_type(rows: ElementType, centers: ElementType, /) -> ElementType: ...
+def distance_type(rows: ElementType, centers: ElementType, metric: Metric, /) -> ElementType: ...
 def kmeans(
     x: Array,
     k: int,
+    metric: Metric,
     labels: Array,
     init: Seeding | Array,
     weights: Array | None,
@@ -65,9 +68,16 @@ def kmeans(
     run: RunOptions,
 ) -> Clusters: ...
 def assign(
-    x: Array, centers: Array, labels: Array, distances: Array | None, run: RunOptions
+    x: Array,
+    centers: Array,
+    metric: Metric,
+    labels: Array,
+    distances: Array | None,
+    run: RunOptions,
 ) -> None: ...
-def representatives(x: Array, centers: Array, run: RunOptions, /) -> NDArray[np.int64]: ...
+def representatives(
+    x: Array, centers: Array, metric: Metric, run: RunOptions, /
+) -> NDArray[np.int64]: ...
 def sum(
     x: Array, out: Array, axes: list[int] | None, skip_nan: bool, run: RunOptions, /
 ) -> None: ...
@@ -122,7 +132,7 @@ def histogram(
     axis: int | None,
     run: RunOptions,
     /,
-) -> NDArray[np.float64]: ...
+) -> NDArray[np.floating]: ...
 def histogram2d(
     sample: list[Array],
     bins: list[Bins],
@@ -131,7 +141,7 @@ def histogram2d(
     density: bool,
     run: RunOptions,
     /,
-) -> list[NDArray[np.float64]]: ...
+) -> list[NDArray[np.floating]]: ...
 def histogramdd(
     sample: list[Array],
     bins: list[Bins],
@@ -140,7 +150,7 @@ def histogramdd(
     density: bool,
     run: RunOptions,
     /,
-) -> list[NDArray[np.float64]]: ...
+) -> list[NDArray[np.floating]]: ...
 
 class _Accumulator:
     @classmethod

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,7 @@ def histogram(
 
 def _total_on_grid(
     call: Call,
-    total: Callable[..., list[NDArray[np.float64]]],
+    total: Callable[..., list[NDArray[np.floating]]],
     coordinates: list[_core.Array],
     bins: Any,
     spans: Any,
@@ -168,12 +168,13 @@ def histogramdd(
     >>> histogramdd([[0, 0, 1], [0, 1, 1]], [2, 1])[0].tolist()
     [[2.0], [1.0]]
     """
-    has_vectors = isinstance(sample, list | tuple) and len(sample) > 0 and is_sequence(sample[0])
+    has_vectors = isinstance(sample, Sequence) and len(sample) > 0 and is_sequence(sample[0])
     call = Call("histogramdd", sample[0] if has_vectors else sample)
     run = call.run_options(device, threads)
 
     def check_count(count: int) -> None:
-        if not 0 < count <= (most := _core.MAX_COORDINATES):
+        most = _core.MAX_COORDINATES
+        if not 0 < count <= most:
             rule = f"have 1 to {most} coordinates, as columns or as a list's items"
             raise ValueError(call.message("sample", rule, str(count)))
 

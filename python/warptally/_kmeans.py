@@ -8,7 +8,7 @@ from typing import Any
 from warptally import _core
 from warptally._call import Call
 
-_METRICS = ["euclidean"]
+_METRICS = {metric.name: metric for metric in _core.Metric}
 _SEEDINGS = {
     "k-means++": _core.Seeding.kmeans_plus_plus,
     "random": _core.Seeding.random,
@@ -21,13 +21,16 @@ class KMeansFit:
     """What `kmeans` found. Its arrays are of the input's library, on the input's device."""
 
     centers: Any
-    """Shape (k, columns): float32 for floats of up to 32 bits and 8-bit types, else float64."""
+    """Shape (k, columns): float32 for floats of up to 32 bits and 8-bit types, else float64.
+
+    For bits and codes, the type of the rows.
+    """
     labels: Any
     """Each row's nearest centre, as int32."""
     counts: Any
     """The rows in each cluster, as int64."""
     inertia: float
-    """The weighted sum of squared distances to the nearest centre, rounded once."""
+    """The weighted sum of distances to the nearest centre, rounded once."""
     moved: list[int]
     """How many labels each assignment changed. The first changes all."""
     converged: bool
@@ -64,12 +67,14 @@ def kmeans(
 ) -> KMeansFit:
     """Groups the rows of `x` into `k` clusters, with the same bits on every device.
 
-    Each label is the truly nearest centre, and each centre is the exact mean, rounded once.
+    Each label is the truly nearest centre, and each centre is the exact mean, rounded once, or for
+    bits and codes the commonest value at each position.
 
     Args:
         x: A matrix with one point in each row, or a vector, which is one column.
         k: The number of clusters, from 1 to the number of rows.
-        metric: "euclidean".
+        metric: "euclidean" for numbers, with squared distances; "hamming" for bools, or bits packed
+            in unsigned integers; "categorical" for integer codes from 0 to 255.
         init: "k-means++", "random", "spaced", or an array of the k starting centres.
         weights: One for each row: finite, not negative, and not all zero.
         max_iter: The most updates to make.
@@ -92,7 +97,7 @@ def kmeans(
     ([[0.5], [11.0]], [0, 0, 1, 1], 2.5)
     """
     call = Call("kmeans", x)
-    call.choice("metric", metric, _METRICS)
+    call.choice("metric", metric, list(_METRICS))
     k = call.integer("k", k, 1, bits=31)
     if isinstance(init, str):
         call.choice("init", init, list(_SEEDINGS))
@@ -103,6 +108,7 @@ def kmeans(
     found = _core.kmeans(
         rows,
         k,
+        _METRICS[metric],
         labels_view,
         _SEEDINGS[init] if isinstance(init, str) else call.array("init", init),
         None if weights is None else call.array("weights", weights),
@@ -122,7 +128,9 @@ def kmeans(
             stacklevel=2,
         )
     return KMeansFit(
-        centers=call.library.from_numpy(found.centers.reshape(k, -1)),
+        centers=call.library.from_numpy(
+            found.centers.astype(found.center_type.name, copy=False).reshape(k, -1)
+        ),
         labels=call.finished(labels),
         counts=call.library.from_numpy(found.counts),
         inertia=found.inertia,
@@ -142,25 +150,25 @@ def assign(
 ) -> Any:
     """The int32 index of each row's truly nearest centre, the lowest on a tie.
 
-    With `return_distances`, also each exact squared distance, rounded once: to float32 if both
-    arrays would have float32 centres in `kmeans`, else to float64. The other arguments and the
-    errors are those of `kmeans`.
+    With `return_distances`, also each exact distance, rounded once: to float32 if both arrays would
+    have float32 centres in `kmeans`, to int32 for bits and codes, else to float64. The other
+    arguments and the errors are those of `kmeans`.
 
     >>> labels, distances = assign([[0, 0], [9, 9]], [[8, 8], [1, 0]], return_distances=True)
     >>> labels.tolist(), distances.tolist()
     ([1, 0], [1.0, 2.0])
     """
     call = Call("assign", x)
-    call.choice("metric", metric, _METRICS)
+    call.choice("metric", metric, list(_METRICS))
     rows, targets = call.array("x", x), call.array("centers", centers)
     labels, labels_view = call.result(_row_shape(call, rows), "int32")
     run = call.run_options(device, threads)
     if not return_distances:
-        _core.assign(rows, targets, labels_view, None, run)
+        _core.assign(rows, targets, _METRICS[metric], labels_view, None, run)
         return call.finished(labels)
-    dtype = _core.distance_type(rows.type, targets.type).name
+    dtype = _core.distance_type(rows.type, targets.type, _METRICS[metric]).name
     distances, distances_view = call.result(_row_shape(call, rows), dtype)
-    _core.assign(rows, targets, labels_view, distances_view, run)
+    _core.assign(rows, targets, _METRICS[metric], labels_view, distances_view, run)
     return call.finished(labels), call.finished(distances)
 
 
@@ -181,7 +189,9 @@ def representatives(
     [1, 3, -1]
     """
     call = Call("representatives", x)
-    call.choice("metric", metric, _METRICS)
+    call.choice("metric", metric, list(_METRICS))
     rows, targets = call.array("x", x), call.array("centers", centers)
-    found = _core.representatives(rows, targets, call.run_options(device, threads))
+    found = _core.representatives(
+        rows, targets, _METRICS[metric], call.run_options(device, threads)
+    )
     return call.library.from_numpy(found)

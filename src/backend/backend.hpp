@@ -35,6 +35,8 @@ class Backend {
 
   virtual void run(const kernels::Task& task) = 0;
   virtual void assign(const kernels::AssignStep& step) = 0;
+  virtual void find_nearest_symbols(const kernels::SymbolStep& step) = 0;
+  virtual void move_symbols(const kernels::SymbolStep& step) = 0;
 
   virtual void reduce(const kernels::Reduction& reduction) = 0;
   // Fills in a kernels::Grouping's arrays. Rows with a key out of range are in no group.

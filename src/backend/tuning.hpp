@@ -58,6 +58,12 @@ struct Tuning {
   int64_t cpu_staged_limbs = int64_t{1} << 20;  // for each thread
   int64_t gpu_staged_limbs = 7168;  // for each block; the assign kernel has room for no more
 
+  // For bits and codes: the most totals that a GPU block takes at once, and whether to search with
+  // the
+  // kernel of GPUs that have no 1-bit tensor cores, on either device.
+  int64_t gpu_slab_limbs = 1 << 16;
+  bool symbols_are_portable = false;
+
   int64_t shard_rows = kernels::kMaxShardRows;
   // Far rows held at once while empty clusters are served, beyond two for each such cluster.
   int64_t spare_far_rows = 4096;

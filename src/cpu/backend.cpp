@@ -7,6 +7,7 @@
 #include "cpu/keyed.hpp"
 #include "cpu/memory.hpp"
 #include "cpu/reduce.hpp"
+#include "cpu/symbols.hpp"
 #include "cpu/thread_sink.hpp"
 #include "cpu/vector_kernels.hpp"
 
@@ -69,6 +70,13 @@ class CpuBackend final : public detail::Backend {
   }
 
   void assign(const kernels::AssignStep& step) override { cpu::assign(step, workers_); }
+
+  void find_nearest_symbols(const kernels::SymbolStep& step) override {
+    if (detail::tuning().symbols_are_portable) return run(kernels::FindNearestSymbols{step});
+    cpu::find_nearest_symbols(step, workers_);
+  }
+
+  void move_symbols(const kernels::SymbolStep& step) override { cpu::move_symbols(step, workers_); }
 
   void reduce(const kernels::Reduction& reduction) override { cpu::reduce(reduction, workers_); }
 

@@ -10,9 +10,9 @@
 
 // Highway is used as headers alone, so its run-time dispatch is not available. It compiles these
 // targets, and the one that the compiler's flags already guarantee.
-#define HWY_DISABLED_TARGETS                                                                       \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE | \
-   HWY_NEON_BF16)
+#define HWY_DISABLED_TARGETS \
+  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE | HWY_NEON_BF16)
+#define HWY_WANT_AVX3_DL
 #define HWY_TARGET_INCLUDE "cpu/vector_target.inc"
 #include <hwy/foreach_target.h>
 
@@ -29,7 +29,16 @@ std::span<const VectorKernels> supported_vector_kernels() {
                           __builtin_cpu_supports("bmi2");
     const bool has_avx3 = __builtin_cpu_supports("avx512vl") &&
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
-#if (HWY_TARGETS & HWY_AVX3) && HWY_STATIC_TARGET != HWY_AVX3
+#if (HWY_TARGETS & HWY_AVX3_DL) && HWY_STATIC_TARGET != HWY_AVX3_DL
+    // It has a vector popcount. Highway may use any of these with it.
+    if (has_avx3 && __builtin_cpu_supports("avx512bitalg") &&
+        __builtin_cpu_supports("avx512vpopcntdq") && __builtin_cpu_supports("avx512vbmi") &&
+        __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512vnni") &&
+        __builtin_cpu_supports("gfni")) {
+      found.push_back(N_AVX3_DL::kernel_table());
+    }
+#endif
+#if (HWY_TARGETS & HWY_AVX3) && HWY_STATIC_TARGET > HWY_AVX3
     if (has_avx3) found.push_back(N_AVX3::kernel_table());
 #endif
 #if (HWY_TARGETS & HWY_AVX2) && HWY_STATIC_TARGET > HWY_AVX2

@@ -7,6 +7,7 @@
 #include "kernels/assign_step.hpp"
 #include "kernels/extremes.hpp"
 #include "kernels/keyed_step.hpp"
+#include "kernels/symbol_step.hpp"
 
 namespace warptally::cpu {
 
@@ -53,6 +54,14 @@ struct Boxes {
   int64_t num_columns;
 };
 
+// Rows of bits or codes are held in panels: the first word of each of this many rows, then the
+// second...
+constexpr int kSymbolPanelRows = 64;
+
+struct alignas(64) PanelWords {
+  uint32_t words[kSymbolPanelRows];
+};
+
 // Sums take their addends in sheets: rows of doubles, with one expansion for each lane.
 constexpr int kSheetRows = 8;
 constexpr int kSheetLanes = 128;
@@ -78,6 +87,16 @@ struct VectorKernels {
   // Fills tile.labels for `num_rows` rows. Lists in tile.selected the rows for which that differs
   // from the shard's label, and returns how many there are.
   int (*filter_tile)(const kernels::AssignStep& step, int64_t first_row, int num_rows, Tile& tile);
+
+  // The index of each row's nearest centre.
+  void (*find_nearest_in_panel)(const PanelWords* panel, const kernels::Centers& centers,
+                                uint32_t* nearest);
+  // Finds each row's distance to `point`, and returns a bit for each that is below its bound.
+  uint64_t (*find_nearer_rows)(const PanelWords* panel, const uint32_t* point, int64_t num_words,
+                               int num_planes, const PanelWords& bounds, PanelWords& found);
+  // SymbolTotals::add_row(), for rows with no weights and totals that no other thread adds to.
+  void (*count_symbols)(const kernels::SymbolStep& step, int64_t row, int32_t cluster,
+                        int32_t direction);
 
   // `count` elements from `offset` on, `stride` bytes apart.
   void (*load_doubles)(const kernels::Operand& operand, int64_t offset, int64_t stride, int count,

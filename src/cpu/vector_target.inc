@@ -11,12 +11,16 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "cpu/filter_tile.inc"
 #include "cpu/seeding_leaf.inc"
 #include "cpu/sheets.inc"
-// It builds on sheets.inc.
+#include "cpu/symbols.inc"
+// This builds on sheets.inc.
 #include "cpu/bins.inc"
 
 [[maybe_unused]] VectorKernels kernel_table() {
   return {hwy::TargetName(HWY_TARGET),
           filter_tile,
+          find_nearest_in_panel,
+          find_nearer_rows,
+          count_symbols,
           load_doubles,
           multiply,
           add_row,

@@ -102,6 +102,12 @@ class CudaBackend final : public detail::Backend {
   }
 
   void upload(void* to, const void* from, size_t bytes) override {
+    // A graph would keep the host's address, and read it again once it has been freed.
+    cudaStreamCaptureStatus capture{};
+    const CurrentDevice current(index_);
+    check(cudaStreamIsCapturing(queue_.stream, &capture), "copying memory");
+    if (capture != cudaStreamCaptureStatusNone)
+      throw std::runtime_error("this call cannot be captured in a CUDA graph");
     transfer(to, from, bytes, cudaMemcpyHostToDevice);
   }
 
@@ -115,19 +121,28 @@ class CudaBackend final : public detail::Backend {
     launch_task(task, queue_);
   }
 
-  // A kernel cannot be stopped, so a long assignment goes in slices.
   void assign(const kernels::AssignStep& step) override {
-    const int64_t work_per_row = step.centers.count * (step.centers.num_columns + 2);
-    const int64_t rows_to_fill_gpu = int64_t{1024} * queue_.num_multiprocessors;
-    const int64_t slice_rows = std::max(kWorkPerPoll / work_per_row, rows_to_fill_gpu);
     kernels::AssignStep slice = step;
-    for (int64_t done = 0; done < step.shard.x.num_rows; done += slice_rows) {
-      if (work_in_flight_ >= kWorkPerPoll) finish();
-      slice.shard = step.shard.slice(done, std::min(slice_rows, step.shard.x.num_rows - done));
-      const CurrentDevice current(index_);
-      launch_assign(slice, queue_);
-      work_in_flight_ += slice.shard.x.num_rows * work_per_row;
-    }
+    in_slices(step.shard, step.centers.count * (step.centers.num_columns + 2),
+              [&](const kernels::Shard& rows) {
+                slice.shard = rows;
+                launch_assign(slice, queue_);
+              });
+  }
+
+  void find_nearest_symbols(const kernels::SymbolStep& step) override {
+    kernels::SymbolStep slice = step;
+    in_slices(step.shard, step.centers.count * step.centers.num_columns,
+              [&](const kernels::Shard& rows) {
+                slice.shard = rows;
+                slice.nearest = step.nearest + (rows.first_row - step.shard.first_row);
+                launch_nearest_symbols(slice, *this, queue_);
+              });
+  }
+
+  void move_symbols(const kernels::SymbolStep& step) override {
+    const CurrentDevice current(index_);
+    launch_move_symbols(step, queue_);
   }
 
   void reduce(const kernels::Reduction& reduction) override {
@@ -174,6 +189,20 @@ class CudaBackend final : public detail::Backend {
   }
 
  private:
+  // A kernel cannot be stopped, so a long search goes in slices.
+  template <class Launch>
+  void in_slices(const kernels::Shard& shard, int64_t work_per_row, Launch launch) {
+    const int64_t rows_to_fill_gpu = int64_t{1024} * queue_.num_multiprocessors;
+    const int64_t slice_rows = std::max(kWorkPerPoll / work_per_row, rows_to_fill_gpu);
+    for (int64_t done = 0; done < shard.x.num_rows; done += slice_rows) {
+      if (work_in_flight_ >= kWorkPerPoll) finish();
+      const int64_t num_rows = std::min(slice_rows, shard.x.num_rows - done);
+      const CurrentDevice current(index_);
+      launch(shard.slice(done, num_rows));
+      work_in_flight_ += num_rows * work_per_row;
+    }
+  }
+
   void* allocate_from_pool(size_t bytes) {
     const CurrentDevice current(index_);
     void* memory = nullptr;

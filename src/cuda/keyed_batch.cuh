@@ -31,7 +31,7 @@ class KeyedBatch {
 
   // After take_part(): the rows that the window takes.
   uint32_t groups[kQuads][kQuad];
-  Real values[kQuads][kQuad];
+  Real values[kQuads][kQuad] = {};
 
   // Fetches this thread's share of the rows from `first` on, stopping at `end`.
   __device__ KeyedBatch(const KeyedRows& rows, const KeySource& source, uint32_t first,

@@ -9,6 +9,9 @@ namespace warptally::cuda {
 void launch_task(const kernels::Task& task, Queue queue);
 void launch_assign(const kernels::AssignStep& step, Queue queue);
 
+void launch_nearest_symbols(const kernels::SymbolStep& step, detail::Backend& memory, Queue queue);
+void launch_move_symbols(const kernels::SymbolStep& step, Queue queue);
+
 void launch_sums_along(const kernels::Reduction& reduction, Queue queue);
 void launch_sums_across(const kernels::Reduction& reduction, Queue queue);
 void launch_sort(const kernels::Keys& keys, uint32_t* order, uint32_t* starts,

@@ -38,29 +38,41 @@ struct RecordLayout {
     return {record + column_offset(column), column_window};
   }
 
+  // Calls use(weight), with a Term or One.
+  template <class Use>
+  HOST_DEVICE void with_weight(const Shard& shard, int64_t row, Use use) const {
+    return is_weighted ? use(exact::to_term(shard.weight(row))) : use(One{});
+  }
+
   // Calls use(Float{}, weight), with the shortest types that hold the row's values and weight.
   template <class Use>
   HOST_DEVICE void with_factors(const Shard& shard, int64_t row, Use use) const {
-    const auto use_with = [&](auto weight) {
+    with_weight(shard, row, [&](auto weight) {
       return has_float32_terms ? use(float{}, weight) : use(double{}, weight);
-    };
-    return is_weighted ? use_with(exact::to_term(shard.weight(row))) : use_with(One{});
+    });
   }
 
-  // `direction` is 1 to add the row, and -1 to take it out.
+  // For a total with the weights' window. `direction` is 1 to add, and -1 to take out.
+  template <class Sink, class Weight>
+  HOST_DEVICE void add_weight(Sink& sink, int64_t total, const Weight& weight,
+                              int32_t direction) const {
+    if constexpr (std::is_same_v<Weight, One>) {
+      sink.count(total, direction);
+    } else {
+      sink.add(total, cut(direction < 0 ? -weight : weight, weight_window.origin));
+    }
+  }
+
   template <class Sink, class Weight>
   HOST_DEVICE void count_row(Sink& sink, int64_t record, const Weight& weight,
                              int32_t direction) const {
-    sink.count(record, direction);
-    if constexpr (!std::is_same_v<Weight, One>) {
-      sink.add(record + weight_offset(),
-               cut(direction < 0 ? -weight : weight, weight_window.origin));
-    }
+    if constexpr (!std::is_same_v<Weight, One>) sink.count(record, direction);
+    add_weight(sink, record + (std::is_same_v<Weight, One> ? 0 : 1), weight, direction);
   }
 };
 
 // First the count and weight of the rows that moved in this step, then a record for each cluster,
-// whose columns total weight * x.
+// whose columns total weight * x. Bits and codes have no columns, and SymbolTotals follow.
 struct ClusterTotals {
   RecordLayout layout;
   Limbs limbs;

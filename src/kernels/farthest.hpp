@@ -1,8 +1,8 @@
 // The passes that find distinct far rows for empty clusters. Rows with no weight take no part.
 #pragma once
 
-#include "kernels/cluster_totals.hpp"
 #include "kernels/members.hpp"
+#include "kernels/symbol_totals.hpp"
 
 namespace warptally::kernels {
 
@@ -70,10 +70,14 @@ struct MoveCopies : LabelledRows {
     if (estimate(row) < cutoff) return;
     for (int64_t low = 0, high = num_taken; low < high;) {
       const int64_t middle = (low + high) / 2;
-      const StoredPoint taken{taken_rows + middle * layout.num_columns, layout.num_columns};
+      const StoredPoint taken{taken_rows + middle * centers.num_columns, centers.num_columns};
       const int order = compare_lexicographically(point(row), taken);
       if (order == 0) {
-        ClusterTotals{layout, limbs}.move_row(sink, shard, row, shard.labels[row], takers[middle]);
+        const ClusterTotals totals{layout, limbs};
+        totals.move_row(sink, shard, row, shard.labels[row], takers[middle]);
+        if (!centers.coding.is_symbolic()) return;
+        SymbolTotals(totals, centers).add_row(sink, layout, shard, row, shard.labels[row], -1);
+        SymbolTotals(totals, centers).add_row(sink, layout, shard, row, takers[middle], 1);
         return;
       }
       if (order < 0) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/matrix.hpp"
+#include "kernels/symbols.hpp"
 
 namespace warptally::kernels {
 
@@ -116,12 +117,17 @@ constexpr int64_t padded_count(int64_t num_centers) {
 // The centres, and the filter's view of them.
 struct Centers {
   double* values = nullptr;
-  float* mapped = nullptr;
+  float* mapped = nullptr;  // for bits and codes, their words
   // Marks a centre equal to an earlier one. It can never win, and would leave every row near it in
   // doubt, so the filter sees it at infinity.
   uint8_t* is_repeat = nullptr;
   int32_t count = 0;
   int64_t num_columns = 0;
+  Coding coding{};
+
+  [[nodiscard]] HOST_DEVICE uint32_t* words(int64_t center) const {
+    return reinterpret_cast<uint32_t*>(mapped) + center * mapped_stride(num_columns);
+  }
 
   [[nodiscard]] HOST_DEVICE double* operator[](int64_t center) const {
     return values + center * num_columns;
@@ -130,6 +136,10 @@ struct Centers {
   HOST_DEVICE void set(int64_t center, int64_t column, double value, bool repeats,
                        const Frame& frame) const {
     (*this)[center][column] = value;
+    if (coding.is_symbolic()) {
+      words(center)[column] = static_cast<uint32_t>(value);
+      return;
+    }
     mapped[center * mapped_stride(num_columns) + column] =
         repeats ? std::numeric_limits<float>::infinity() : frame.map(value, frame.origin[column]);
     if (column == 0) is_repeat[center] = repeats ? 1 : 0;

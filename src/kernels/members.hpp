@@ -7,6 +7,14 @@
 
 namespace warptally::kernels {
 
+// The sign of the distance from a to its centre, less that from b to its own, in any metric.
+template <class Point>
+HOST_DEVICE int compare_distances(Coding coding, Point a, const double* center_a, Point b,
+                                  const double* center_b) {
+  if (!coding.is_symbolic()) return compare_distances(a, center_a, b, center_b);
+  return coding.distance(a, center_a, a.size()) - coding.distance(b, center_b, b.size());
+}
+
 struct LabelledRows {
   Shard shard;
   Centers centers;
@@ -18,17 +26,26 @@ struct LabelledRows {
   [[nodiscard]] HOST_DEVICE const double* center_of(int64_t row) const {
     return centers[shard.labels[row]];
   }
+  [[nodiscard]] HOST_DEVICE int32_t symbol_distance(int64_t row) const {
+    return centers.coding.distance(shard.words(row), centers.words(shard.labels[row]),
+                                   centers.num_columns);
+  }
   [[nodiscard]] HOST_DEVICE double estimate(int64_t row) const {
-    return estimate_distance(point(row), center_of(row));
+    return centers.coding.is_symbolic() ? symbol_distance(row)
+                                        : estimate_distance(point(row), center_of(row));
   }
 };
 
-template <class Float>
+template <class Distance>
 struct RoundDistances : LabelledRows {
-  Float* distances;  // for the rows of all shards
+  Distance* distances;  // for the rows of all shards
 
   HOST_DEVICE void operator()(int64_t row) const {
-    distances[shard.first_row + row] = rounded_distance<Float>(point(row), center_of(row));
+    if constexpr (std::is_integral_v<Distance>) {
+      distances[shard.first_row + row] = symbol_distance(row);
+    } else {
+      distances[shard.first_row + row] = rounded_distance<Distance>(point(row), center_of(row));
+    }
   }
 };
 
@@ -43,7 +60,9 @@ struct FindCentralRows : LabelledRows {
     int32_t holder = atomic_read(place);
     do {
       if (holder >= 0) {
-        const int order = compare_distances(point(row), center, point(holder), center);
+        const int order = centers.coding.is_symbolic()
+                              ? symbol_distance(row) - symbol_distance(holder)
+                              : compare_distances(point(row), center, point(holder), center);
         if (order > 0 || (order == 0 && row > holder)) return;
       }
     } while (!atomic_replace(place, holder, static_cast<int32_t>(row)));

@@ -21,6 +21,11 @@ struct Shard {
     return is_weighted() ? weights.at(row, 0) : 1.0;
   }
 
+  // For bits and codes.
+  [[nodiscard]] HOST_DEVICE const uint32_t* words(int64_t row) const {
+    return reinterpret_cast<const uint32_t*>(x.data + row * x.row_stride);
+  }
+
   [[nodiscard]] Shard slice(int64_t first, int64_t length) const {
     return {x.slice(first, length), is_weighted() ? weights.slice(first, length) : weights,
             labels + first, first_row + first};

@@ -12,8 +12,10 @@
 #include "kernels/keyed_step.hpp"
 #include "kernels/lottery.hpp"
 #include "kernels/members.hpp"
+#include "kernels/pack_symbols.hpp"
 #include "kernels/reduction.hpp"
 #include "kernels/scan.hpp"
+#include "kernels/symbol_step.hpp"
 #include "kernels/update.hpp"
 #include "kernels/weighted_rows.hpp"
 
@@ -25,6 +27,7 @@ using Task =
                  MarkFarthest, CollectDistinct, MoveCopies, CountTickets, CollectWinners,
                  CountWeightedRows, SkipWeightedRows, CheckKeys, FindExtremes, PlaceWindow,
                  ListRows, FinishGroups, FinishSplitTotals, FinishStoredTotals, FindUnheldValue,
-                 DivideByWidths>;
+                 DivideByWidths, CountCodes, PackSymbols, FindNearestSymbols, CommitLabels,
+                 UpdateModes, AddDistances, RoundDistances<int32_t>>;
 
 }  // namespace warptally::kernels

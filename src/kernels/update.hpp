@@ -10,6 +10,29 @@
 
 namespace warptally::kernels {
 
+// Fills in a step's report, as a part of its update.
+struct StopTest {
+  exact::Total total_weight;
+  double tolerance;
+  Gate gate;
+  StepReport* report;
+
+  HOST_DEVICE void report_empty_cluster() const { atomic_add(report->num_empty_clusters, 1U); }
+
+  HOST_DEVICE void report_moves(const ClusterTotals& totals) const {
+    int64_t* moved = totals.limbs.data;
+    const exact::Total moved_weight = totals.layout.weight(moved);
+    exact::Accumulator<2> excess;
+    excess.add(moved_weight);
+    excess.add_product(total_weight, exact::to_term(-tolerance));
+    report->moved = moved[0];
+    report->moved_no_weight = moved_weight.has_no_terms();
+    report->within_tolerance = excess.sign() <= 0;
+    report->has_run = true;
+    for (int64_t i = 0; i < totals.offset(0); ++i) moved[i] = 0;
+  }
+};
+
 // One item for each coordinate of each centre, and a last one for the report. `current` keeps its
 // values, since they are the result if the run stops here.
 struct UpdateCenters {
@@ -17,19 +40,15 @@ struct UpdateCenters {
   Centers current;
   Centers next;
   Frame frame;
-
-  exact::Total total_weight;
-  double tolerance;
-  Gate gate;
-  StepReport* report;
+  StopTest stop_test;
 
   // The report gets a warp to itself, rather than holding up a centre's.
   [[nodiscard]] HOST_DEVICE int64_t size() const { return 32 * ceil_div(num_values(), 32) + 1; }
   [[nodiscard]] static int64_t nanoseconds_per_item() { return 50; }
 
   HOST_DEVICE void operator()(int64_t item) const {
-    if (gate.is_closed()) return;
-    if (item == size() - 1) report_moves();
+    if (stop_test.gate.is_closed()) return;
+    if (item == size() - 1) stop_test.report_moves(totals);
     if (item < num_values()) update(item / current.num_columns, item % current.num_columns);
   }
 
@@ -43,26 +62,13 @@ struct UpdateCenters {
     const exact::Total weight = totals.layout.weight(record);
     double value = current[cluster][column];
     if (weight.has_no_terms()) {
-      if (column == 0) atomic_add(report->num_empty_clusters, 1U);
+      if (column == 0) stop_test.report_empty_cluster();
     } else {
       const exact::Unrounded mean = divide(totals.layout.column(record, column), weight);
       value = totals.layout.has_float32_terms ? exact::round_to<float>(mean)
                                               : exact::round_to<double>(mean);
     }
     next.set(cluster, column, value, false, frame);
-  }
-
-  HOST_DEVICE void report_moves() const {
-    int64_t* moved = totals.limbs.data;
-    const exact::Total moved_weight = totals.layout.weight(moved);
-    exact::Accumulator<2> excess;
-    excess.add(moved_weight);
-    excess.add_product(total_weight, exact::to_term(-tolerance));
-    report->moved = moved[0];
-    report->moved_no_weight = moved_weight.has_no_terms();
-    report->within_tolerance = excess.sign() <= 0;
-    report->has_run = true;
-    for (int64_t i = 0; i < totals.offset(0); ++i) moved[i] = 0;
   }
 };
 

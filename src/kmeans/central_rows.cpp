@@ -20,7 +20,8 @@ std::vector<int64_t> find_central_rows(const Dataset& data, const CenterBuffer& 
   for (int64_t i = 0; i < points.size(); ++i) {
     const double* center = &host_centers[points.labels[i] * view.num_columns];
     int64_t& holder = best[points.labels[i]];
-    if (holder < 0 || kernels::compare_distances(points[i], center, points[holder], center) < 0) {
+    if (holder < 0 ||
+        kernels::compare_distances(view.coding, points[i], center, points[holder], center) < 0) {
       holder = i;
     }
   }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kmeans/labeller.hpp"
+#include "kmeans/geometry.hpp"
 
 namespace warptally::detail {
 

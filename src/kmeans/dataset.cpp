@@ -7,31 +7,42 @@
 namespace warptally::detail {
 
 Dataset::Dataset(Backend& backend, const kernels::Shard& all_rows,
-                 const kernels::ScanResult& row_scan, const kernels::ScanResult& weight_scan)
-    : backend_(backend), all_rows_(all_rows), row_scan_(row_scan), weight_scan_(weight_scan) {
+                 const kernels::ScanResult& row_scan, const kernels::ScanResult& weight_scan,
+                 std::optional<PackedSymbols> symbols)
+    : backend_(backend),
+      all_rows_(all_rows),
+      row_scan_(row_scan),
+      weight_scan_(weight_scan),
+      has_symbols_(symbols.has_value()),
+      symbols_(std::move(symbols).value_or(PackedSymbols{})) {
   const int64_t shard_rows = tuning().shard_rows;
   for (int64_t first = 0; first < num_rows(); first += shard_rows) {
     shards_.push_back(all_rows.slice(first, std::min(shard_rows, num_rows() - first)));
   }
 }
 
+exact::TermRange Dataset::weight_range() const {
+  return exact::TermRange::of(is_weighted() ? weight_scan_.smallest_nonzero() : 1,
+                              largest_weight());
+}
+
 kernels::RecordLayout Dataset::record_layout(int power) const {
-  const auto range_of = [](const kernels::ScanResult& scan, bool as_float32) {
-    using exact::TermRange;
-    return as_float32 ? TermRange::of(static_cast<float>(scan.smallest_nonzero()),
-                                      static_cast<float>(scan.largest()))
-                      : TermRange::of(scan.smallest_nonzero(), scan.largest());
+  if (has_symbols_) power = 0;
+  const auto row_range = [&](auto real) {
+    using Real = decltype(real);
+    return exact::TermRange::of(static_cast<Real>(row_scan_.smallest_nonzero()),
+                                static_cast<Real>(row_scan_.largest()));
   };
   kernels::RecordLayout layout;
   layout.has_float32_terms = has_narrow_rows();
   exact::TermRange terms{0, 0, 0};
   if (is_weighted()) {
-    terms = range_of(weight_scan_, false);
+    terms = weight_range();
     layout.is_weighted = true;
     layout.weight_window = terms.window();
   }
   for (int factor = 0; factor < power; ++factor) {
-    terms = terms * range_of(row_scan_, layout.has_float32_terms);
+    terms = terms * (layout.has_float32_terms ? row_range(float{}) : row_range(double{}));
   }
   layout.column_window = terms.window();
   layout.num_columns = power > 0 ? num_columns() : 0;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "backend/tuning.hpp"
 
@@ -54,23 +55,27 @@ double find_cutoff(const Dataset& data, const kernels::Centers& centers, int64_t
 struct FarRow {
   Point point;
   const double* center;
+  // For bits and codes, whose words are not in the order of their elements.
+  std::vector<uint64_t> elements;
 };
 
 // Farthest first, then lexicographically. Copies of a row are equivalent.
 struct ServedBefore {
+  kernels::Coding coding;
+
   bool operator()(const FarRow& a, const FarRow& b) const {
     const auto size = std::ssize(a.point);
     const int order =
-        kernels::compare_distances(kernels::StoredPoint{a.point.data(), size}, a.center,
+        kernels::compare_distances(coding, kernels::StoredPoint{a.point.data(), size}, a.center,
                                    kernels::StoredPoint{b.point.data(), size}, b.center);
-    return order != 0 ? order > 0 : a.point < b.point;
+    return order != 0 ? order > 0 : std::tie(a.elements, a.point) < std::tie(b.elements, b.point);
   }
 };
 
 std::set<FarRow, ServedBefore> find_farthest(const Dataset& data, const kernels::Centers& centers,
                                              const std::vector<double>& host_centers, double cutoff,
                                              int64_t count) {
-  std::set<FarRow, ServedBefore> farthest;
+  std::set<FarRow, ServedBefore> farthest(ServedBefore{data.coding()});
   std::vector<kernels::Shard> pending(data.shards().begin(), data.shards().end());
   while (!pending.empty()) {
     const kernels::Shard shard = pending.back();
@@ -84,7 +89,9 @@ std::set<FarRow, ServedBefore> find_farthest(const Dataset& data, const kernels:
       continue;
     }
     for (int64_t i = 0; i < found->size(); ++i) {
-      farthest.insert({point_of(*found, i), &host_centers[found->labels[i] * centers.num_columns]});
+      FarRow row{point_of(*found, i), &host_centers[found->labels[i] * centers.num_columns], {}};
+      if (data.coding().is_symbolic()) row.elements = data.codec().unpack(row.point);
+      farthest.insert(std::move(row));
       if (std::ssize(farthest) > count) farthest.erase(std::prev(farthest.end()));
     }
   }
@@ -108,7 +115,8 @@ TotalsBuffer serve_empty_clusters(const Dataset& data, const CenterBuffer& cente
                                   const TotalsBuffer& totals) {
   Backend& backend = data.backend();
   const kernels::Centers view = centers.view();
-  const std::vector<int32_t> empty = find_empty_clusters(totals.view(), totals.read(), view.count);
+  const std::vector<int32_t> empty =
+      find_empty_clusters(totals.view(), totals.read_records(), view.count);
   const double cutoff = find_cutoff(data, view, std::ssize(empty));
   const std::vector<double> host_centers = centers.read();
 
@@ -125,7 +133,8 @@ TotalsBuffer serve_empty_clusters(const Dataset& data, const CenterBuffer& cente
   const auto taken = Buffer<double>::copy_of(backend, host_taken);
   const auto takers = Buffer<int32_t>::copy_of(backend, host_takers);
 
-  TotalsBuffer served(backend, totals.view().layout, view.count);
+  TotalsBuffer served(backend, totals.view().layout, view.count,
+                      totals.view().limbs.size - totals.view().offset(view.count));
   const auto& [layout, limbs] = served.view();
   backend.copy(limbs.data, totals.view().limbs.data, limbs.size * sizeof(int64_t));
   for (const kernels::Shard& shard : data.shards()) {

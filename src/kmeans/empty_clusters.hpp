@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "kmeans/labeller.hpp"
+#include "kmeans/geometry.hpp"
 
 namespace warptally::detail {
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "kmeans/sample_forest.hpp"
+#include "kmeans/symbol_contest.hpp"
 
 namespace warptally::detail {
 namespace {
@@ -11,15 +12,19 @@ namespace {
 using kernels::for_each_bit;
 
 // Finds which of a step's trials would lower the total mass most.
-class Contest {
+class EuclideanContest {
  public:
-  Contest(SampleForest& forest, cpu::Workers& workers, int64_t num_columns)
+  EuclideanContest(SampleForest& forest, cpu::Workers& workers, int64_t num_columns)
       : forest_(forest),
         workers_(workers),
         // Few columns leave only a leaf or two of a tree to visit.
         nanoseconds_per_visit_(num_columns * std::min<int64_t>(16 * num_columns, 256)),
         entrants_(forest.num_trees()),
         gains_(forest.num_trees()) {}
+
+  bool draw(std::span<const double> shares, std::span<int64_t> rows) {
+    return forest_.draw(shares, rows);
+  }
 
   int64_t winner_of(std::span<const int64_t> rows) {
     if (rows.size() == 1) return rows[0];
@@ -63,14 +68,8 @@ class Contest {
   std::vector<Gains> gains_;
 };
 
-}  // namespace
-
-std::vector<int64_t> choose_greedily(HostRows sample, std::span<const double> weights, double scale,
-                                     int64_t count, int num_trials, uint64_t key,
-                                     cpu::Workers& workers) {
-  const int64_t num_columns = sample.num_columns;
-  SampleForest forest(std::move(sample), weights, scale, workers);
-  Contest contest(forest, workers, num_columns);
+template <class Contest>
+std::vector<int64_t> choose_with(Contest contest, int64_t count, int num_trials, uint64_t key) {
   std::vector<int64_t> chosen;
   std::vector<double> shares;
   std::vector<int64_t> trials;
@@ -78,12 +77,24 @@ std::vector<int64_t> choose_greedily(HostRows sample, std::span<const double> we
     shares.resize(chosen.empty() ? 1 : num_trials);
     trials.resize(shares.size());
     for (double& share : shares) share = kernels::uniform_draw(key, num_draws++);
-    if (!forest.draw(shares, trials)) break;
+    if (!contest.draw(shares, trials)) break;
     chosen.push_back(contest.winner_of(trials));
     contest.add_center(chosen.back());
   }
   chosen.resize(count, int64_t{chosen.front()});
   return chosen;
+}
+
+}  // namespace
+
+std::vector<int64_t> choose_greedily(HostRows sample, std::span<const double> weights,
+                                     kernels::Coding coding, double scale, int64_t count,
+                                     int num_trials, uint64_t key, cpu::Workers& workers) {
+  if (coding.is_symbolic())
+    return choose_with(SymbolContest(sample, weights, coding, workers), count, num_trials, key);
+  const int64_t num_columns = sample.num_columns;
+  SampleForest forest(std::move(sample), weights, scale, workers);
+  return choose_with(EuclideanContest(forest, workers, num_columns), count, num_trials, key);
 }
 
 }  // namespace warptally::detail

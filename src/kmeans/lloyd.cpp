@@ -14,24 +14,23 @@ constexpr int64_t kLongestBurst = 32;
 
 }  // namespace
 
-Lloyd::Lloyd(const Labeller& labeller, const KMeansOptions& options)
-    : labeller_(labeller),
-      data_(labeller.data()),
+Lloyd::Lloyd(const Geometry& geometry, const KMeansOptions& options)
+    : geometry_(geometry),
+      data_(geometry.data()),
       options_(options),
-      squares_layout_(data_.record_layout(2)),
-      squares_(Buffer<int64_t>::filled(data_.backend(), squares_layout_.num_limbs(), 0)) {
-  for (const kernels::Shard& shard : data_.shards()) {
-    data_.backend().run(
-        kernels::AddSquares{shard, squares_layout_, {squares_.data(), squares_.size()}});
-  }
+      squares_{data_.record_layout(2), {}} {
+  auto& [layout, limbs] = squares_;
+  limbs = Buffer<int64_t>::filled(data_.backend(), layout.num_limbs(), 0);
+  for (const kernels::Shard& shard : data_.shards())
+    data_.backend().run(kernels::AddSquares{shard, layout, {limbs.data(), limbs.size()}});
 }
 
 Clusters Lloyd::run(std::span<const double> start) const {
   // Each step assigns to one set of centres, and writes the other.
-  CenterBuffer even(labeller_, start);
+  CenterBuffer even = geometry_.make_centers(start);
   CenterBuffer odd(even);
   const auto centers = [&](int64_t step) -> CenterBuffer& { return step % 2 == 0 ? even : odd; };
-  const TotalsBuffer totals(data_.backend(), data_.record_layout(1), labeller_.num_centers());
+  const TotalsBuffer totals = geometry_.make_totals();
   Buffer<kernels::StepReport> reports(data_.backend(), kLongestBurst);
   data_.clear_labels();
 
@@ -44,7 +43,7 @@ Clusters Lloyd::run(std::span<const double> start) const {
     for (int64_t i = 0; i < length; ++i) {
       const CenterBuffer& current = centers(first + i);
       const kernels::Gate gate{i > 0 ? reports.data() + i - 1 : nullptr};
-      labeller_.assign(current.view(), totals.view(), gate);
+      geometry_.assign(current.view(), totals.view(), gate);
       update(totals, current, centers(first + i + 1), gate, reports.data() + i);
     }
 
@@ -74,38 +73,20 @@ Clusters Lloyd::run(std::span<const double> start) const {
 void Lloyd::update(const TotalsBuffer& totals, const CenterBuffer& current,
                    const CenterBuffer& next, kernels::Gate gate,
                    kernels::StepReport* report) const {
-  data_.backend().run(
-      kernels::UpdateCenters{totals.view(), current.view(), next.view(), labeller_.frame(),
-                             squares_layout_.weight(squares_.data()), options_.tol, gate, report});
+  geometry_.update(totals.view(), current.view(), next.view(),
+                   {squares_.layout.weight(squares_.limbs.data()), options_.tol, gate, report});
 }
 
-// Over a cluster, the sum of w (x - c)^2 is that of w x^2, less 2 c sum(w x), plus c^2 sum(w). In
-// exact arithmetic nothing cancels, so inertia needs no pass over the rows.
 void Lloyd::summarise(const TotalsBuffer& totals, const CenterBuffer& centers,
                       Clusters& result) const {
-  const int32_t num_clusters = labeller_.num_centers();
-  const int64_t num_columns = data_.num_columns();
-  const kernels::RecordLayout& layout = totals.view().layout;
-  const std::vector<int64_t> limbs = totals.read();
-  const std::vector<int64_t> squares = squares_.read();
+  const int32_t num_clusters = geometry_.num_centers();
+  const std::vector<int64_t> records = totals.read_records();
   result.centers = centers.read();
-
-  exact::Accumulator<3> inertia;
-  for (int64_t column = 0; column < num_columns; ++column) {
-    inertia.add(squares_layout_.column(squares.data(), column));
-  }
-  for (int64_t cluster = 0; cluster < num_clusters; ++cluster) {
-    const int64_t* record = &limbs[totals.view().offset(cluster)];
-    result.counts.push_back(record[0]);
-    for (int64_t column = 0; column < num_columns; ++column) {
-      const exact::Term<2> center = exact::to_term(result.centers[cluster * num_columns + column]);
-      inertia.add_product(layout.column(record, column), -twice(center));
-      inertia.add_product(layout.weight(record), center * center);
-    }
-  }
-  result.inertia = exact::round_to<double>(inertia.value());
-
-  if (!find_empty_clusters(totals.view(), limbs, num_clusters).empty()) {
+  for (int64_t cluster = 0; cluster < num_clusters; ++cluster)
+    result.counts.push_back(records[totals.view().offset(cluster)]);
+  result.inertia =
+      geometry_.inertia({centers.view(), result.centers, totals.view(), records, squares_});
+  if (!find_empty_clusters(totals.view(), records, num_clusters).empty()) {
     result.num_distinct_rows = count_distinct_rows_below(data_, num_clusters);
   }
 }

@@ -1,10 +1,10 @@
-// The Lloyd loop, written once for every back end.
+// The Lloyd loop, written once for every back end and metric.
 #pragma once
 
 #include <span>
 #include <warptally/kmeans.hpp>
 
-#include "kmeans/labeller.hpp"
+#include "kmeans/geometry.hpp"
 
 namespace warptally::detail {
 
@@ -13,7 +13,7 @@ namespace warptally::detail {
 class Lloyd {
  public:
   // Makes the one pass that all restarts share.
-  Lloyd(const Labeller& labeller, const KMeansOptions& options);
+  Lloyd(const Geometry& geometry, const KMeansOptions& options);
 
   // Leaves the rows labelled for the centres that it returns.
   [[nodiscard]] Clusters run(std::span<const double> start) const;
@@ -24,11 +24,10 @@ class Lloyd {
   // Completes `result` from the last assignment.
   void summarise(const TotalsBuffer& totals, const CenterBuffer& centers, Clusters& result) const;
 
-  const Labeller& labeller_;
+  const Geometry& geometry_;
   const Dataset& data_;
   const KMeansOptions& options_;
-  kernels::RecordLayout squares_layout_;
-  Buffer<int64_t> squares_;
+  Squares squares_;
 };
 
 }  // namespace warptally::detail

@@ -97,17 +97,17 @@ Sample sample_of(const Winners& winners) {
 
 // Half the sample is spread evenly over rough clusters, and half goes by distance from them. So a
 // small or remote group of rows, which a sample by weight would miss, is in one half or the other.
-Sample sample_by_importance(const Labeller& labeller, std::span<const double> rough_centers,
+Sample sample_by_importance(const Geometry& geometry, std::span<const double> rough_centers,
                             double distance_scale, uint64_t key) {
-  const Dataset& data = labeller.data();
-  const CenterBuffer centers(labeller, rough_centers);
-  const TotalsBuffer totals(data.backend(), data.record_layout(0), labeller.num_centers());
-  labeller.assign_afresh(centers.view(), totals.view());
+  const Dataset& data = geometry.data();
+  const CenterBuffer centers = geometry.make_centers(rough_centers);
+  const TotalsBuffer totals(data.backend(), data.record_layout(0), geometry.num_centers());
+  geometry.assign_afresh(centers.view(), totals.view());
 
   const double weight_scale = weight_scale_of(data);
-  const std::vector<int64_t> limbs = totals.read();
-  std::vector<double> host_factors(labeller.num_centers());
-  for (int32_t cluster = 0; cluster < labeller.num_centers(); ++cluster) {
+  const std::vector<int64_t> limbs = totals.read_records();
+  std::vector<double> host_factors(geometry.num_centers());
+  for (int32_t cluster = 0; cluster < geometry.num_centers(); ++cluster) {
     exact::Accumulator<2> weight;
     weight.add_product(totals.view().layout.weight(&limbs[totals.view().offset(cluster)]),
                        exact::to_term(weight_scale));
@@ -116,13 +116,13 @@ Sample sample_by_importance(const Labeller& labeller, std::span<const double> ro
   const auto factors = Buffer<double>::copy_of(data.backend(), host_factors);
   const kernels::Lottery lottery{
       {{}, centers.view()}, key, weight_scale, factors.data(), distance_scale};
-  return sample_of(hold_lottery(data, lottery, sample_size_for(labeller.num_centers())));
+  return sample_of(hold_lottery(data, lottery, sample_size_for(geometry.num_centers())));
 }
 
 // Greedy k-means++ on all the rows if they are few, and otherwise on a sample that stands for them.
-std::vector<double> seed_greedily(const Labeller& labeller, uint64_t seed, cpu::Workers& workers) {
-  const Dataset& data = labeller.data();
-  const int64_t count = labeller.num_centers();
+std::vector<double> seed_greedily(const Geometry& geometry, uint64_t seed, cpu::Workers& workers) {
+  const Dataset& data = geometry.data();
+  const int64_t count = geometry.num_centers();
   const int64_t sample_size = sample_size_for(count);
   const bool has_few_rows = data.num_rows() <= 3 * sample_size;
   Sample sample =
@@ -133,13 +133,14 @@ std::vector<double> seed_greedily(const Labeller& labeller, uint64_t seed, cpu::
   const double scale = outline_of(data.gather(few), false).scale;
 
   const auto choose = [&](int num_trials, uint64_t key) {
-    std::vector<int64_t> chosen = choose_greedily(data.gather(sample.rows), sample.weights, scale,
-                                                  count, num_trials, key, workers);
+    std::vector<int64_t> chosen =
+        choose_greedily(data.gather(sample.rows), sample.weights, data.coding(), scale, count,
+                        num_trials, key, workers);
     for (int64_t& row : chosen) row = sample.rows[row];
     return data.gather(chosen).values;
   };
   if (!sample.has_every_row) {
-    sample = sample_by_importance(labeller, choose(1, key_for(seed, 1)), scale, key_for(seed, 2));
+    sample = sample_by_importance(geometry, choose(1, key_for(seed, 1)), scale, key_for(seed, 2));
   }
   return choose(num_trials_for(count), key_for(seed, 3));
 }
@@ -186,12 +187,12 @@ std::vector<double> seed_evenly(const Dataset& data, int64_t count) {
 
 }  // namespace
 
-std::vector<double> seed_centers(const Labeller& labeller, Seeding method, uint64_t seed,
+std::vector<double> seed_centers(const Geometry& geometry, Seeding method, uint64_t seed,
                                  cpu::Workers& workers) {
-  if (method == Seeding::spaced) return seed_evenly(labeller.data(), labeller.num_centers());
+  if (method == Seeding::spaced) return seed_evenly(geometry.data(), geometry.num_centers());
   if (method == Seeding::random)
-    return seed_at_random(labeller.data(), labeller.num_centers(), seed);
-  return seed_greedily(labeller, seed, workers);
+    return seed_at_random(geometry.data(), geometry.num_centers(), seed);
+  return seed_greedily(geometry, seed, workers);
 }
 
 }  // namespace warptally::detail

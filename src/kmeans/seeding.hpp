@@ -5,12 +5,12 @@
 #include <warptally/kmeans.hpp>
 
 #include "cpu/workers.hpp"
-#include "kmeans/labeller.hpp"
+#include "kmeans/geometry.hpp"
 
 namespace warptally::detail {
 
 // Returns rows that have weight, repeating some if there are too few. May overwrite the labels.
-std::vector<double> seed_centers(const Labeller& labeller, Seeding method, uint64_t seed,
+std::vector<double> seed_centers(const Geometry& geometry, Seeding method, uint64_t seed,
                                  cpu::Workers& workers);
 
 }  // namespace warptally::detail

@@ -6,6 +6,8 @@
 namespace warptally::detail {
 namespace {
 
+constexpr size_t kMostPendingKinds = 8;
+
 void total_groups(AccumulatingCall& call, Accumulated& state, const ArrayView& values,
                   const ArrayView& keys) {
   Backend& backend = call.backend();
@@ -14,6 +16,7 @@ void total_groups(AccumulatingCall& call, Accumulated& state, const ArrayView& v
     total_by_key(backend, {groups, {}, {}, {}}, results);
   });
   refuse_bad_key(call.checks(), "keys", backend, groups, backend.read_faults());
+  if (state.sums.size() == 0) return;
   state.sums = call.plus(state.sums, [&](const kernels::Results& results) {
     total_by_key(backend, keyed_rows(groups, values, nullptr), results);
   });
@@ -50,16 +53,21 @@ void add_piece(AccumulatingCall& call, AccumulatorState& state, std::span<const 
   // So a pass over the totals takes in at least half as many rows as there are groups.
   if (2 * num_rows > num_groups || arrays[0].size() == 0) return total(call, state, arrays);
   if (has_keys) count_groups(call.checks(), call.backend(), arrays[1], num_groups, true);
-  while (!state.pending.try_append(call.call(), arrays, 2 * num_groups))
-    total_pending(call, state, std::exchange(state.pending, {}));
+  std::vector<PendingRows>& all = state.pending;
+  auto pending = std::ranges::find_if(
+      all, [&](const PendingRows& rows) { return rows.is_like(arrays, call.backend().device()); });
+  if (pending == all.end())
+    pending = all.size() < kMostPendingKinds ? all.emplace(all.end()) : all.begin();
+  while (!pending->try_append(call.call(), arrays, 2 * num_groups))
+    total_pending(call, state, std::exchange(*pending, {}));
 }
 
 Accumulated settled(const Checks& checks, const AccumulatorState& state, RunOptions options) {
   Accumulated whole = static_cast<const Accumulated&>(state);
-  if (state.pending.is_empty()) return whole;
+  if (state.pending.empty()) return whole;
   options.device = {};
-  AccumulatingCall call(checks, options, state.pending.arrays()[0]);
-  total_pending(call, whole, state.pending);
+  AccumulatingCall call(checks, options, state.pending[0].arrays()[0]);
+  for (const PendingRows& pending : state.pending) total_pending(call, whole, pending);
   return whole;
 }
 

@@ -8,7 +8,7 @@ namespace warptally::detail {
 
 // The totals lack the pending rows.
 struct AccumulatorState : Accumulated {
-  PendingRows pending{};
+  std::vector<PendingRows> pending{};  // for each device and set of types; none is empty
 };
 
 // Takes a GroupSum's values and keys, or a Histogram's samples and any weights as vectors, where

@@ -66,11 +66,12 @@ void merge_totals(const Checks& checks, Accumulated& state, const AccumulatorSta
   state.counts = call.plus(state.counts, other.counts);
 }
 
+// A negative zero becomes positive, so that equal edges have equal bytes.
 std::vector<std::byte> elements_of(const detail::Edges& edges) {
   std::vector<std::byte> elements(edges.nearest.size() * kernels::element_bytes(edges.type));
   kernels::with_element_type(edges.type, [&]<class T>(T) {
     for (int64_t i = 0; i <= edges.num_bins(); ++i) {
-      const T element = edges[i].as<T>();
+      const T element = detail::Edge{edges[i].nearest + 0.0, edges[i].rest}.as<T>();
       std::memcpy(&elements[sizeof(T) * i], &element, sizeof(T));
     }
   });
@@ -180,8 +181,10 @@ void GroupSum::mean(const OutputView& out, double empty, const RunOptions& optio
 
 void GroupSum::counts(const OutputView& out, const RunOptions& options) const {
   const Checks checks("GroupSum.counts");
-  round_totals(checks, settled(checks, *state_, options).counts, ElementType::int64, nullptr, kNaN,
-               out, options);
+  AccumulatorState just_counts = *state_;
+  just_counts.sums = LastingTotals();
+  round_totals(checks, settled(checks, just_counts, options).counts, ElementType::int64, nullptr,
+               kNaN, out, options);
 }
 
 const std::vector<int64_t>& GroupSum::shape() const { return state_->shape; }
@@ -240,13 +243,19 @@ void Histogram::merge(const Histogram& other, const RunOptions& options) {
     checks.refuse("other", "have " + std::to_string(ours.num_bins()) + " bins",
                   std::to_string(theirs.num_bins()));
   }
-  for (int64_t i = 0; i <= ours.num_bins(); ++i) {
-    if (theirs[i] == ours[i]) continue;
+  if (theirs.type != ours.type)
+    checks.refuse("other", "have " + detail::name_of(ours.type) + " edges",
+                  detail::name_of(theirs.type));
+  const std::vector<std::byte>& bytes = other.state_->edges->elements;
+  if (const auto differing = std::ranges::mismatch(bytes, state_->edges->elements).in1;
+      differing != bytes.end()) {
     const ArrayView view = other.edges();
+    const int64_t index = (differing - bytes.begin()) / view.byte_strides[0];
     detail::Call call({}, view);
-    checks.refuse("other", "have the same edges",
-                  element_text(call.host(), detail::operand_of(view), i * view.byte_strides[0]) +
-                      " at index " + std::to_string(i));
+    checks.refuse(
+        "other", "have the same edges",
+        element_text(call.host(), detail::operand_of(view), index * view.byte_strides[0]) +
+            " at index " + std::to_string(index));
   }
   const auto next = std::make_shared<AccumulatorState>(*state_);
   if (other.has_weights()) next->type = ElementType::float64;

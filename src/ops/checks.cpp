@@ -39,6 +39,16 @@ std::string element_text(Backend& backend, const kernels::Operand& operand, int6
   });
 }
 
+std::string element_and_place(Backend& backend, const kernels::Matrix& matrix, int64_t position) {
+  const int64_t row = position / matrix.num_columns;
+  const int64_t column = position % matrix.num_columns;
+  std::string text =
+      element_text(backend, {matrix.address(row, column), matrix.type, matrix.byte_swapped}, 0) +
+      " in row " + std::to_string(row);
+  if (matrix.num_columns > 1) text += ", column " + std::to_string(column);
+  return text;
+}
+
 std::string Checks::message(std::string_view argument, const std::string& rule,
                             const std::string& value) const {
   return std::string(function_) + ": " + std::string(argument) + " must " + rule + ", got " + value;
@@ -132,16 +142,11 @@ kernels::ScanResult Checks::values(std::string_view argument, Backend& backend,
   const kernels::ScanResult scan = found.read()[0];
   if (!scan.found_bad()) return scan;
 
-  const int64_t row = scan.first_bad() / matrix.num_columns;
-  const int64_t column = scan.first_bad() % matrix.num_columns;
-  std::string position = " in row " + std::to_string(row);
-  if (matrix.num_columns > 1) position += ", column " + std::to_string(column);
-  const std::string text =
-      element_text(backend, {matrix.address(row, column), matrix.type, matrix.byte_swapped}, 0);
+  const std::string text = element_and_place(backend, matrix, scan.first_bad());
   if (!kernels::is_float(matrix.type) && !(refuses_negatives && text.starts_with('-'))) {
-    refuse(argument, "have only integers that float64 can hold", text + position);
+    refuse(argument, "have only integers that float64 can hold", text);
   }
-  refuse(argument, refuses_negatives ? "be finite and not negative" : "be finite", text + position);
+  refuse(argument, refuses_negatives ? "be finite and not negative" : "be finite", text);
 }
 
 }  // namespace warptally::detail

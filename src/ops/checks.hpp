@@ -18,6 +18,9 @@ inline std::string shape_text(const ArrayView& array) { return tuple_text(array.
 // An element in the back end's memory, with every digit.
 std::string element_text(Backend& backend, const kernels::Operand& operand, int64_t offset);
 
+// The same with its row and column, from row * num_columns + column.
+std::string element_and_place(Backend& backend, const kernels::Matrix& matrix, int64_t position);
+
 class Checks {
  public:
   explicit Checks(std::string_view function) : function_(function) {}

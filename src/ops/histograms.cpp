@@ -36,28 +36,43 @@ struct Request {
   // NumPy's histogram, unlike its histogramdd, rounds edges to the samples' type, and refuses even
   // bins that this leaves empty.
   bool is_plain;
+  bool are_named = false;  // x and y
 
-  [[nodiscard]] Range range_of(detail::Backend& backend, const ArrayView& flat) const {
-    if (flat.shape[0] == 0) return {0, 1};
-    const auto [low, high] =
-        find_extremes(backend, detail::operand_of(flat), flat.byte_strides[0], flat.shape[0]);
-    if (!std::isfinite(low) || !std::isfinite(high)) {
-      checks.refuse("the samples", "be finite if they are to give the range",
-                    detail::to_text(std::isfinite(low) ? high : low));
-    }
-    return {low, high};
+  [[nodiscard]] std::string name_of_coordinate(size_t index) const {
+    if (is_plain) return "a";
+    return are_named ? std::array{"x", "y"}[index]
+                     : "coordinate " + std::to_string(index) + " of sample";
   }
 
-  [[nodiscard]] detail::Edges edges_for(detail::Call& call, const Bins& cut,
+  [[nodiscard]] Range range_of(detail::Backend& backend, size_t index,
+                               const detail::FlatOrder& order, const ArrayView& flat) const {
+    if (order.size() == 0) return {0, 1};
+    const kernels::Operand samples = detail::operand_of(flat);
+    const auto [low, high] = find_extremes(backend, samples, flat.byte_strides[0], order.size());
+    if (std::isfinite(low) && std::isfinite(high)) return {low, high};
+    const auto found = detail::Buffer<kernels::ScanResult>::filled(backend, 1, 0);
+    backend.run(kernels::Scan{
+        {samples.data, order.size(), 1, flat.byte_strides[0], 0, flat.type, flat.byte_swapped},
+        false,
+        found.data()});
+    const int64_t position = found.read()[0].first_bad();
+    checks.refuse(name_of_coordinate(index), "be finite if it is to give the range",
+                  element_text(backend, samples, position * flat.byte_strides[0]) + " at index " +
+                      detail::tuple_text(order.index_of(position)));
+  }
+
+  [[nodiscard]] detail::Edges edges_for(detail::Call& call, size_t index,
+                                        const detail::FlatOrder& order,
                                         const ArrayView& flat) const {
+    const Bins& cut = bins[index];
     if (cut.edges) return given_edges(checks, call, *cut.edges);
     const ElementType own_type = float_type_for(flat.type);
     const ElementType working_type = cut.range || flat.shape[0] == 0
                                          ? cut.working_type.value_or(ElementType::float64)
                                          : cut.working_type.value_or(own_type);
-    return even_edges(checks, cut.count, cut.range ? *cut.range : range_of(call.backend(), flat),
-                      working_type, cut.edge_type.value_or(is_plain ? own_type : working_type),
-                      !is_plain);
+    return even_edges(
+        checks, cut.count, cut.range ? *cut.range : range_of(call.backend(), index, order, flat),
+        working_type, cut.edge_type.value_or(is_plain ? own_type : working_type), !is_plain);
   }
 
   [[nodiscard]] std::vector<std::vector<double>> run(const OutputView& out) const {
@@ -83,7 +98,7 @@ struct Request {
     std::vector<detail::Edges> edges(bins.size());
     for (size_t i = 0; i < bins.size(); ++i) {
       const ArrayView flat = order.flatten(call, brought[i]);
-      edges[i] = edges_for(call, bins[i], flat);
+      edges[i] = edges_for(call, i, order, flat);
       samples.coordinates.push_back({detail::operand_of(flat), flat.byte_strides[0], &edges[i],
                                      !bins[i].edges && !bins[i].range});
     }
@@ -148,7 +163,8 @@ std::vector<std::vector<double>> histogram2d(const ArrayView& x, const ArrayView
                   "shapes " + detail::shape_text(x) + " and " + detail::shape_text(y));
   }
   check_samples(checks, "x", x, options.weights);
-  return Request{checks, std::array{x, y}, std::array{x_bins, y_bins}, options, false}.run(out);
+  return Request{checks, std::array{x, y}, std::array{x_bins, y_bins}, options, false, true}.run(
+      out);
 }
 
 std::vector<std::vector<double>> histogramdd(const std::vector<ArrayView>& sample,

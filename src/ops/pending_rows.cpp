@@ -4,6 +4,11 @@
 
 namespace warptally::detail {
 
+bool PendingRows::Storage::is_like(std::span<const ArrayView> others, Device device) const {
+  return arrays[0].device == device &&
+         std::ranges::equal(arrays, others, {}, &ArrayView::type, &ArrayView::type);
+}
+
 std::vector<ArrayView> PendingRows::arrays() const {
   std::vector<ArrayView> filled = storage_->arrays;
   for (ArrayView& array : filled) array.shape[0] = num_rows_;
@@ -22,8 +27,7 @@ bool PendingRows::try_append(Call& call, std::span<const ArrayView> arrays, int6
   }
   const int64_t num_rows = num_rows_ + arrays[0].shape[0];
   int64_t expected = num_rows_;
-  if (num_rows > storage->arrays[0].shape[0] || storage->arrays[0].device != backend.device() ||
-      !std::ranges::equal(arrays, storage->arrays, {}, &ArrayView::type, &ArrayView::type) ||
+  if (num_rows > storage->arrays[0].shape[0] || !storage->is_like(arrays, backend.device()) ||
       !storage->num_claimed.compare_exchange_strong(expected, num_rows)) {
     return false;
   }

@@ -13,8 +13,11 @@ namespace warptally::detail {
 class PendingRows {
  public:
   [[nodiscard]] bool is_empty() const { return num_rows_ == 0; }
-  // Requires some rows.
+  // These require some rows.
   [[nodiscard]] std::vector<ArrayView> arrays() const;
+  [[nodiscard]] bool is_like(std::span<const ArrayView> arrays, Device device) const {
+    return storage_->is_like(arrays, device);
+  }
 
   // `arrays` have equally many rows, at least one, where the call works. Returns false, having
   // changed nothing, unless they can continue the rows here. `capacity` is for the first.
@@ -25,6 +28,8 @@ class PendingRows {
     std::vector<ArrayView> arrays;  // dense, with all the rows that there is room for
     std::vector<std::shared_ptr<void>> memory;
     std::atomic<int64_t> num_claimed = 0;
+
+    [[nodiscard]] bool is_like(std::span<const ArrayView> others, Device device) const;
   };
 
   std::shared_ptr<Storage> storage_;

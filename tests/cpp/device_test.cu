@@ -125,8 +125,9 @@ TEST_F(OwnKernel, FloatsAreExact) { expect_exact_for_all_kinds<float>(); }
 TEST_F(OwnKernel, DoublesAreExact) { expect_exact_for_all_kinds<double>(); }
 
 __global__ void add_once(int64_t key, double value, wd::Handle<double> totals) {
-  totals.add(key, value);
-  totals.add_product(key, value, 2.0);
+  totals.add(key, {value});
+  totals.add(key, 0.0F);
+  totals.add_product(key, value, 2);
   totals.count(key);
 }
 

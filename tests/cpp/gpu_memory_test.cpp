@@ -77,6 +77,21 @@ TEST_F(GpuMemory, ACapturedGroupSumReplaysOnNewData) {
   EXPECT_EQ(cudaStreamDestroy(stream), cudaSuccess);
 }
 
+TEST_F(GpuMemory, ACallThatReadsHostMemoryIsNotCaptured) {
+  const auto samples = allocate<float>(100);
+  const auto counts = allocate<int64_t>(4);
+  cudaStream_t stream = nullptr;
+  cudaGraph_t graph = nullptr;
+  ASSERT_EQ(cudaStreamCreate(&stream), cudaSuccess);
+  ASSERT_EQ(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaSuccess);
+  EXPECT_THROW(histogram(on_gpu(samples.get(), 100), {4, {0, 1}}, on_gpu(counts.get(), 4),
+                         {.stream = stream}),
+               std::runtime_error);
+  if (cudaStreamEndCapture(stream, &graph) == cudaSuccess) cudaGraphDestroy(graph);
+  cudaGetLastError();
+  EXPECT_EQ(cudaStreamDestroy(stream), cudaSuccess);
+}
+
 TEST_F(GpuMemory, HostMemoryIsNotMistakenForIt) {
   EXPECT_THROW(kmeans(on_gpu(points_.data(), points_.size()), 2), std::invalid_argument);
 }

@@ -52,6 +52,7 @@ class Random {
 inline void expect_same(const KMeansFit& actual, const KMeansFit& expected) {
   EXPECT_EQ(actual.moved, expected.moved);
   EXPECT_EQ(actual.centers, expected.centers);
+  EXPECT_EQ(actual.integer_centers, expected.integer_centers);
   EXPECT_EQ(actual.counts, expected.counts);
   EXPECT_EQ(actual.inertia, expected.inertia);
   EXPECT_EQ(actual.converged, expected.converged);

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import operator
+from collections import Counter
 from fractions import Fraction
 from types import SimpleNamespace
 
@@ -170,11 +172,43 @@ def distance(a, b):
     return sum((p - q) ** 2 for p, q in zip(a, b, strict=True))
 
 
-def label(rows, centers):
+def mean_of(column, weights, dtype):
+    return nearest_float(sum(map(operator.mul, column, weights)) / sum(weights), dtype)
+
+
+def mode_of(column, weights, _dtype=None):
+    totals = Counter()
+    for value, weight in zip(column, weights, strict=True):
+        totals[value] += weight
+    return min(totals, key=lambda value: (-totals[value], value))
+
+
+def majority_of(column, weights, dtype):
+    bits = range(8 * dtype.itemsize)
+    return sum(mode_of([value >> bit & 1 for value in column], weights) << bit for bit in bits)
+
+
+def integers(array):
+    return [tuple(map(int, row)) for row in array.tolist()]
+
+
+# How to read rows, measure a distance, and find one coordinate of a centre.
+METRICS = {
+    "euclidean": (fractions, distance, mean_of),
+    "hamming": (
+        integers,
+        lambda a, b: sum(map(int.bit_count, map(operator.xor, a, b))),
+        majority_of,
+    ),
+    "categorical": (integers, lambda a, b: sum(map(operator.ne, a, b)), mode_of),
+}
+
+
+def label(rows, centers, distance=distance):
     return [min(range(len(centers)), key=lambda j: distance(row, centers[j])) for row in rows]
 
 
-def owners_for_update(rows, weights, centers, labels):
+def owners_for_update(rows, weights, centers, labels, distance):
     gaps = {
         row: distance(row, centers[j]) for row, w, j in zip(rows, weights, labels, strict=True) if w
     }
@@ -184,24 +218,25 @@ def owners_for_update(rows, weights, centers, labels):
     return [takers.get(row, j) for row, j in zip(rows, labels, strict=True)]
 
 
-def kmeans(x, init, weights=None, max_iter=300, tol=1e-3):
-    dtype, rows, k = center_type(x.dtype), fractions(x), len(init)
+def kmeans(x, init, weights=None, max_iter=300, tol=1e-3, metric="euclidean"):
+    read, distance, center_of = METRICS[metric]
+    dtype, rows, k = center_type(x.dtype) if metric == "euclidean" else x.dtype, read(x), len(init)
     weights = [1] * len(x) if weights is None else fractions([weights])[0]
     centers = np.array(init).astype(dtype)
-    labels, moved, converged = label(rows, fractions(centers)), [len(x)], False
+    labels, moved, converged = label(rows, read(centers), distance), [len(x)], False
     while not converged and len(moved) <= max_iter:
-        owners = owners_for_update(rows, weights, fractions(centers), labels)
+        owners = owners_for_update(rows, weights, read(centers), labels, distance)
         for j in range(k):
             members = [i for i, owner in enumerate(owners) if owner == j]
-            if mass := sum(weights[i] for i in members):
-                sums = (sum(weights[i] * rows[i][c] for i in members) for c in range(x.shape[1]))
-                centers[j] = [nearest_float(total / mass, dtype) for total in sums]
-        before, labels = labels, label(rows, fractions(centers))
+            if any(masses := [weights[i] for i in members]):
+                columns = zip(*(rows[i] for i in members), strict=True)
+                centers[j] = [center_of(column, masses, dtype) for column in columns]
+        before, labels = labels, label(rows, read(centers), distance)
         movers = [weights[i] for i in range(len(x)) if before[i] != labels[i]]
         moved.append(len(movers))
         is_full = len({j for j, w in zip(labels, weights, strict=True) if w}) == k
         converged = not any(movers) or (is_full and sum(movers) <= Fraction(tol) * sum(weights))
-    final = fractions(centers)
+    final = read(centers)
     inertia = sum(w * distance(r, final[j]) for r, w, j in zip(rows, weights, labels, strict=True))
     return SimpleNamespace(
         centers=centers,

@@ -1,6 +1,7 @@
 """Sum, GroupSum and Histogram give the one-shot call's bits, however the data is cut."""
 
 import copy
+import multiprocessing
 import pickle
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -76,7 +77,7 @@ def test_group_sum(device, tuning, rng, dtype, kind, groups, row):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("bins", [600, np.float32([-0.0, 0.5, 2]), np.arange(-2, 3)])
+@pytest.mark.parametrize("bins", [600, np.float32([0, 0.5, 2]), np.arange(-2, 3)])
 def test_histogram(device, rng, kind, bins):
     x, weights = rng.standard_normal(3000), make_numbers(rng, kind, 3000, np.float64)
     for arrays in [(x,), (x, weights)]:
@@ -92,8 +93,8 @@ def test_small_pieces_into_many_totals(device, rng):
     values, keys = rng.integers(-99, 99, (900, 2)), rng.integers(0, 100, 900)
     for first in range(0, 900, 9):
         twin, piece = copy.copy(groups), slice(first, first + 9)
-        dtype = [np.int16, ">f4"][first // 400 % 2]
-        groups.add(values[piece].astype(dtype), keys[piece])
+        dtype = np.int16 if first < 400 else rng.choice([*"bhilefd", ">f4"])
+        groups.add(values[piece].astype(dtype), keys[piece].astype(rng.choice([*"bi"])))
         bins.add(keys[piece], values[piece, 0] if first >= 450 else None)
         if first % 5 == 0:
             twin.add(np.ones((1, 2), dtype), [0])
@@ -201,6 +202,9 @@ def test_histogram_refusals():
     for edges, words in [([0, 1], "2 bins, got 1"), ([0, 1, 2**60 + 1], "same edges")]:
         with pytest.raises(ValueError, match=words):
             wt.Histogram([0, 1, 2**60]).merge(wt.Histogram(edges))
+    with pytest.raises(ValueError, match="int64 edges, got float64"):
+        wt.Histogram([0, 1]).merge(wt.Histogram(1, (0, 1)))
+    assert wt.Histogram([-0.0, 1]).to_bytes() == wt.Histogram([0.0, 1]).to_bytes()
     with pytest.raises(RuntimeError, match="no usable GPU"):
         wt.Sum(device="cuda:99")
 
@@ -227,6 +231,17 @@ def test_threads_share_one_and_copies_are_independent(device):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(total.add, [np.ones(50_000)] * 200))
     assert (total.result(), total.count, twin.count) == (10**7, 10**7, 0)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_adds_though_its_parent_was_adding():
+    total = wt.Sum()
+    with total._writing():
+        child = multiprocessing.get_context("fork").Process(target=total.add, args=([1.0],))
+        child.start()
+        child.join(20)
+        child.kill()
+    assert child.exitcode == 0
 
 
 def test_totals_follow_the_pieces_between_devices(gpu, torch, rng):

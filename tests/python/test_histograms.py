@@ -1,6 +1,7 @@
 """Histograms against comparisons in long doubles, which hold every sample and edge exactly."""
 
 import itertools
+from collections import deque
 
 import numpy as np
 import pytest
@@ -237,6 +238,10 @@ def test_result_types(device):
         wt.histogram([0, 0], weights=[2**62, 2**62], device=device)
 
 
+def test_any_sequence_holds_coordinates(device):
+    assert wt.histogramdd(deque([[1, 2, 4], [1, 2, 3]]), 2, device=device)[0].shape == (2, 2)
+
+
 def test_no_bins_and_no_samples(device):
     for bins in ([], [3]):
         assert wt.histogram([3], bins, density=True, device=device)[0].shape == (0,)
@@ -260,7 +265,12 @@ def test_more_samples_than_32_bits_count(device, repeated):
         (wt.histogram, [[1.0], [2**60 + 1, 2**60]], {}, ValueError, "976 at index 1"),
         (wt.histogram, [[1.0], ["a", "b"]], {}, TypeError, "bins must hold"),
         (wt.histogram, [[1.0], "best"], {}, ValueError, "best"),
-        (wt.histogram, [[1.0, -np.inf]], {}, ValueError, "finite.*got -inf"),
+        (wt.histogram, [[1.0, -np.inf]], {}, ValueError, r"a must be finite.*-inf at index \(1,\)"),
+        (wt.histogram2d, [[1, 2], [np.nan, 1]], {}, ValueError, "y must be finite"),
+        (wt.histogram2d, [[1], [1], "auto"], {}, TypeError, "bins must be an integer"),
+        (wt.histogram, [[1], 2, np.eye(2)], {}, TypeError, "range must be a number"),
+        (wt.histogram, [[1], 2, (0, 10**400)], {}, ValueError, "range must fit"),
+        (wt.histogramdd, [np.ones((3, 0))], {}, ValueError, "1 to 24 coordinates"),
         (wt.histogram, [[-1e308, 1e308]], {}, ValueError, "finite in float64"),
         (wt.histogram, [np.float16([1]), 2, (0, 1e6)], {}, ValueError, "finite in float16"),
         (wt.histogram, [[1.0], 2, (0, 1, 2)], {}, ValueError, "range must be two numbers"),

@@ -1,6 +1,7 @@
 // What a user's kernel calls.
 #pragma once
 
+#include <limits>
 #include <type_traits>
 #include <warptally/device/layout.cuh>
 
@@ -20,9 +21,9 @@ class Adder {
   }
 
   // For totals with one column.
-  template <class Key>
-  __device__ void add(Key key, Float value) const {
-    if (accepts(key, layout().num_columns == 1)) add_value(key, 0, value);
+  template <class Key, class Value>
+  __device__ void add(Key key, Value value) const {
+    if (accepts(key, layout().num_columns == 1)) add_value(key, 0, held(value));
   }
 
   // One value for each column: add(key, {x, y}).
@@ -34,26 +35,26 @@ class Adder {
       add_value(key, column, values[column]);
   }
 
-  template <class Key>
-  __device__ void add_to_column(Key key, int column, Float value) const {
-    if (accepts(key, has_column(column))) add_value(key, column, value);
+  template <class Key, class Value>
+  __device__ void add_to_column(Key key, int64_t column, Value value) const {
+    if (accepts(key, has_column(column))) add_value(key, column, held(value));
   }
 
   // Adds a * b, with no rounding. For totals with one column.
-  template <class Key>
-  __device__ void add_product(Key key, Float a, Float b) const {
-    if (accepts(key, layout().num_columns == 1)) add_factors(key, 0, a, b);
+  template <class Key, class A, class B>
+  __device__ void add_product(Key key, A a, B b) const {
+    if (accepts(key, layout().num_columns == 1)) add_factors(key, 0, held(a), held(b));
   }
 
-  template <class Key>
-  __device__ void add_product_to_column(Key key, int column, Float a, Float b) const {
-    if (accepts(key, has_column(column))) add_factors(key, column, a, b);
+  template <class Key, class A, class B>
+  __device__ void add_product_to_column(Key key, int64_t column, A a, B b) const {
+    if (accepts(key, has_column(column))) add_factors(key, column, held(a), held(b));
   }
 
  private:
   __device__ const Target& target() const { return static_cast<const Target&>(*this); }
   __device__ const Layout<Float>& layout() const { return target().layout(); }
-  __device__ bool has_column(int column) const {
+  __device__ bool has_column(int64_t column) const {
     return column >= 0 && column < layout().num_columns;
   }
 
@@ -68,6 +69,14 @@ class Adder {
     atomicOr(is_in_range ? &misuse.has_bad_column : &misuse.has_bad_key, Word{1});
     if (!is_in_range) atomicMax(&misuse.bad_key, group);
     return false;
+  }
+
+  template <class Value>
+  __device__ static Float held(Value value) {
+    static_assert(
+        std::numeric_limits<Value>::digits <= std::numeric_limits<Float>::digits,
+        "these totals' type would round some values of this type: cast it, or use Totals<double>");
+    return static_cast<Float>(value);
   }
 
   // These read only the bits, so that no compiler option, such as --use_fast_math, has any effect.

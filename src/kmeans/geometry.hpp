@@ -1,0 +1,72 @@
+// The steps of k-means that depend on the metric. The loop, the seeding and the serving of empty
+// clusters are written once, against this.
+#pragma once
+
+#include <memory>
+
+#include "kmeans/center_buffer.hpp"
+
+namespace warptally::detail {
+
+// One record of all the rows, with their total weight, and for numbers the totals of weight * x^2.
+struct Squares {
+  kernels::RecordLayout layout;
+  Buffer<int64_t> limbs;
+};
+
+// How a run ended. The rows are labelled for these centres, and are in these totals.
+struct Outcome {
+  kernels::Centers centers;
+  std::span<const double> host_centers;
+  kernels::ClusterTotals totals;
+  std::span<const int64_t> host_records;
+  const Squares& squares;
+};
+
+class Geometry {
+ public:
+  // These require at least one row. The first is for numbers, and the second for bits and codes.
+  static std::unique_ptr<Geometry> euclidean(const Dataset& data, int32_t num_centers,
+                                             bool has_narrow_centers);
+  static std::unique_ptr<Geometry> symbolic(const Dataset& data, int32_t num_centers);
+
+  static std::unique_ptr<Geometry> of(const Dataset& data, int32_t num_centers,
+                                      bool has_narrow_centers) {
+    return data.coding().is_symbolic() ? symbolic(data, num_centers)
+                                       : euclidean(data, num_centers, has_narrow_centers);
+  }
+
+  Geometry(const Dataset& data, int32_t num_centers) : data_(data), num_centers_(num_centers) {}
+  Geometry(const Geometry&) = delete;
+  Geometry& operator=(const Geometry&) = delete;
+  virtual ~Geometry() = default;
+
+  [[nodiscard]] const Dataset& data() const { return data_; }
+  [[nodiscard]] int32_t num_centers() const { return num_centers_; }
+
+  [[nodiscard]] virtual CenterBuffer make_centers(std::span<const double> values) const = 0;
+  // With all that update() needs.
+  [[nodiscard]] virtual TotalsBuffer make_totals() const = 0;
+
+  // Labels every row. Each shard merges the rows that it moved into `totals`, if there are any.
+  virtual void assign(const kernels::Centers& centers, const kernels::ClusterTotals& totals,
+                      kernels::Gate gate) const = 0;
+
+  // The same from no labels, so that every row joins the totals.
+  void assign_afresh(const kernels::Centers& centers,
+                     const kernels::ClusterTotals& totals = {}) const {
+    data_.clear_labels();
+    assign(centers, totals, {});
+  }
+
+  virtual void update(const kernels::ClusterTotals& totals, const kernels::Centers& current,
+                      const kernels::Centers& next, const kernels::StopTest& stop_test) const = 0;
+
+  [[nodiscard]] virtual double inertia(const Outcome& outcome) const = 0;
+
+ private:
+  const Dataset& data_;
+  int32_t num_centers_;
+};
+
+}  // namespace warptally::detail

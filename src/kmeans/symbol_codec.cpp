@@ -1,0 +1,67 @@
+#include "kmeans/symbol_codec.hpp"
+
+#include <algorithm>
+
+namespace warptally::detail {
+
+using kernels::kGroupSymbols;
+
+SymbolCodec SymbolCodec::for_bits(int64_t num_columns, int bits_per_element) {
+  SymbolCodec codec;
+  codec.num_columns_ = num_columns;
+  codec.bits_per_element_ = bits_per_element;
+  return codec;
+}
+
+SymbolCodec SymbolCodec::for_codes(int64_t num_columns, const Codes& used) {
+  SymbolCodec codec;
+  codec.num_columns_ = num_columns;
+  int num_symbols = 0;
+  for (size_t code = 0; code < used.size(); ++code) {
+    if (!used[code]) continue;
+    codec.symbol_of_code_[code] = num_symbols;
+    codec.code_of_symbol_[num_symbols++] = code;
+  }
+  num_symbols = std::max(num_symbols, 2);
+  codec.coding_ = {exact::bit_width(num_symbols - 1), num_symbols};
+  return codec;
+}
+
+kernels::Matrix SymbolCodec::pack(Backend& backend, const kernels::Matrix& x,
+                                  Buffer<uint32_t>& storage) const {
+  const int64_t element_bytes = kernels::element_bytes(x.type);
+  const int64_t row_bytes = num_words() * int64_t{sizeof(uint32_t)};
+  if (bits_per_element_ == 8 * element_bytes && x.num_columns * element_bytes == row_bytes &&
+      !x.byte_swapped && (x.num_columns == 1 || x.column_stride == element_bytes) &&
+      (reinterpret_cast<intptr_t>(x.data) | x.row_stride) % alignof(uint32_t) == 0) {
+    return {x.data, x.num_rows, num_words(), x.row_stride, sizeof(uint32_t), ElementType::uint32};
+  }
+  storage = Buffer<uint32_t>(backend, x.num_rows * num_words());
+  kernels::PackSymbols task{x, bits_per_element_, coding_, {}, num_groups(), storage.data()};
+  std::ranges::copy(symbol_of_code_, task.symbol_of_code);
+  backend.run(task);
+  return kernels::Matrix::dense(storage.data(), ElementType::uint32, x.num_rows, num_words());
+}
+
+std::vector<uint64_t> SymbolCodec::unpack(std::span<const double> words) const {
+  std::vector<uint64_t> elements;
+  elements.reserve(words.size() / num_words() * num_columns_);
+  for (const double* row = words.data(); row != words.data() + words.size(); row += num_words()) {
+    for (int64_t column = 0; column < num_columns_; ++column) {
+      const int64_t first = column * std::max(bits_per_element_, 1);
+      const double* group = row + first / kGroupSymbols * coding_.num_planes;
+      const auto position = static_cast<int>(first % kGroupSymbols);
+      if (bits_per_element_ == 0) {
+        elements.push_back(code_of_symbol_[coding_.symbol_at(group, position)]);
+      } else if (bits_per_element_ == 64) {
+        elements.push_back(static_cast<uint64_t>(group[1]) << 32 | static_cast<uint64_t>(group[0]));
+      } else {
+        elements.push_back(static_cast<uint64_t>(group[0]) >> position &
+                           ((uint64_t{1} << bits_per_element_) - 1));
+      }
+    }
+  }
+  return elements;
+}
+
+}  // namespace warptally::detail
