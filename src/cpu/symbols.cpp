@@ -1,5 +1,7 @@
 #include "cpu/symbols.hpp"
 
+#include <numeric>
+
 #include "cpu/vector_kernels.hpp"
 
 namespace warptally::cpu {
@@ -52,29 +54,106 @@ __attribute__((flatten)) void move_owned(const kernels::SymbolStep& step, int64_
   }
 }
 
+// A row whose centre has not changed can only go to one that has.
+struct Candidates {
+  std::vector<int32_t> all;
+  std::vector<int32_t> changed;
+  std::vector<uint8_t> is_unchanged;  // empty unless so many are that it pays
+
+  explicit Candidates(const kernels::SymbolStep& step) : all(step.centers.count) {
+    // Measuring a row against its own centre costs as much as this many in a panel do.
+    constexpr size_t kCentersPerOwn = 16;
+    std::iota(all.begin(), all.end(), 0);
+    if (step.previous.count == 0) return;
+    for (const int32_t center : all) {
+      const uint32_t* words = step.centers.words(center);
+      is_unchanged.push_back(
+          std::equal(words, words + step.centers.num_columns, step.previous.words(center)) ? 1 : 0);
+      if (is_unchanged.back() == 0) changed.push_back(center);
+    }
+    if (!changed.empty() && changed.size() + kCentersPerOwn > all.size() * 3 / 4)
+      is_unchanged.clear();
+  }
+};
+
+// One thread's search, which collects rows until they fill a panel.
+class PanelSearch {
+ public:
+  // With `has_own`, each row's label is a candidate too.
+  PanelSearch(const kernels::SymbolStep& step, std::span<const int32_t> candidates, bool has_own,
+              const Share& share)
+      : step_(step),
+        candidates_(candidates),
+        has_own_(has_own),
+        share_(share),
+        panel_(step.centers.num_columns) {}
+
+  void add(int64_t row) {
+    const uint32_t* words = step_.shard.words(row);
+    const int place = size_;
+    for (PanelWords& column : panel_) column.words[place] = *words++;
+    rows_[size_++] = row;
+    if (size_ == kSymbolPanelRows) flush();
+  }
+
+  void flush() {
+    if (size_ == 0) return;
+    NearestInPanel found;
+    vectors_.find_nearest_in_panel(panel_.data(), step_.centers, candidates_, found);
+    for (int i = 0; i < size_; ++i) {
+      std::pair best(found.distances.words[i], static_cast<int32_t>(found.centers.words[i]));
+      if (has_own_) {
+        const int32_t own = step_.shard.labels[rows_[i]];
+        best = std::min(
+            best, {vectors_.measure_one_row(step_.shard.words(rows_[i]), step_.centers, own), own});
+      }
+      step_.nearest[rows_[i]] = best.second;
+    }
+    size_ = 0;
+    if (candidates_.size() * panel_.size() > kWordsPerPoll) share_.poll();
+  }
+
+ private:
+  static constexpr size_t kWordsPerPoll = 1 << 12;
+
+  const kernels::SymbolStep& step_;
+  std::span<const int32_t> candidates_;
+  bool has_own_;
+  const Share& share_;
+  const VectorKernels& vectors_ = vector_kernels();
+  std::vector<PanelWords> panel_;
+  int64_t rows_[kSymbolPanelRows] = {};
+  int size_ = 0;
+};
+
 }  // namespace
 
 void find_nearest_symbols(const kernels::SymbolStep& step, Workers& workers) {
   if (step.gate.is_closed()) return;
-  const auto find = vector_kernels().find_nearest_in_panel;
+  const Candidates candidates(step);
   const int64_t num_rows = step.shard.x.num_rows;
-  const int64_t num_words = step.centers.num_columns;
+  const auto work = [&](Share& runs) {
+    PanelSearch among_all(step, candidates.all, false, runs);
+    PanelSearch among_changed(step, candidates.changed, true, runs);
+    runs.for_each([&](int64_t run) {
+      for (int64_t row = run * kSymbolPanelRows;
+           row < std::min((run + 1) * kSymbolPanelRows, num_rows); ++row) {
+        const int32_t label =
+            candidates.is_unchanged.empty() ? kernels::kNoLabel : step.shard.labels[row];
+        if (label == kernels::kNoLabel || candidates.is_unchanged[label] == 0) {
+          among_all.add(row);
+        } else if (candidates.changed.empty()) {
+          step.nearest[row] = label;
+        } else {
+          among_changed.add(row);
+        }
+      }
+    });
+    among_all.flush();
+    among_changed.flush();
+  };
   workers.share(kernels::ceil_div(num_rows, kSymbolPanelRows),
-                (16 + step.centers.count) * (num_words + 1), [&](Share& panels) {
-                  std::vector<PanelWords> panel(num_words);
-                  panels.for_each([&](int64_t index) {
-                    const int64_t first = index * kSymbolPanelRows;
-                    const int64_t length = std::min<int64_t>(kSymbolPanelRows, num_rows - first);
-                    for (int64_t row = 0; row < length; ++row) {
-                      const uint32_t* words = step.shard.words(first + row);
-                      for (int64_t word = 0; word < num_words; ++word)
-                        panel[word].words[row] = words[word];
-                    }
-                    uint32_t nearest[kSymbolPanelRows];
-                    find(panel.data(), step.centers, nearest);
-                    std::copy_n(nearest, length, step.nearest + first);
-                  });
-                });
+                (16 + step.centers.count) * (step.centers.num_columns + 1), work);
 }
 
 // Each thread reads all the labels, and moves the rows of its own clusters. So the totals, which

@@ -40,13 +40,13 @@ HWY_INLINE void measure_symbols(const uint32_t* rows, const uint32_t* point, int
 
 template <bool kHasOnePlane>
 HWY_INLINE void search_panel(const uint32_t* panel, const kernels::Centers centers,
-                             uint32_t* nearest) {
+                             std::span<const int32_t> candidates, NearestInPanel& nearest) {
   const Words words;
   for (int first = 0; first < kSymbolPanelRows; first += kWordVectors * kWordLanes) {
     hn::Vec<Words> least[kWordVectors];
     hn::Vec<Words> best[kWordVectors];
     for (int v = 0; v < kWordVectors; ++v) least[v] = best[v] = hn::Set(words, UINT32_MAX);
-    for (int32_t center = 0; center < centers.count; ++center) {
+    for (const int32_t center : candidates) {
       hn::Vec<Words> distances[kWordVectors];
       measure_symbols<kHasOnePlane>(panel + first, centers.words(center), centers.num_columns,
                                     centers.coding.num_planes, distances);
@@ -56,15 +56,27 @@ HWY_INLINE void search_panel(const uint32_t* panel, const kernels::Centers cente
         least[v] = hn::Min(least[v], distances[v]);
       }
     }
-    for (int v = 0; v < kWordVectors; ++v)
-      hn::StoreU(best[v], words, nearest + first + v * kWordLanes);
+    for (int v = 0; v < kWordVectors; ++v) {
+      hn::Store(best[v], words, nearest.centers.words + first + v * kWordLanes);
+      hn::Store(least[v], words, nearest.distances.words + first + v * kWordLanes);
+    }
   }
 }
 
 HWY_FLATTEN void find_nearest_in_panel(const PanelWords* panel, const kernels::Centers& centers,
-                                       uint32_t* nearest) {
-  if (centers.coding.num_planes == 1) return search_panel<true>(panel->words, centers, nearest);
-  search_panel<false>(panel->words, centers, nearest);
+                                       std::span<const int32_t> candidates,
+                                       NearestInPanel& nearest) {
+  if (centers.coding.num_planes == 1)
+    return search_panel<true>(panel->words, centers, candidates, nearest);
+  search_panel<false>(panel->words, centers, candidates, nearest);
+}
+
+HWY_FLATTEN uint32_t measure_one_row(const uint32_t* row, const kernels::Centers& centers,
+                                     int32_t center) {
+  // A constant lets the compiler use vectors.
+  return centers.coding.num_planes == 1
+             ? kernels::Coding{1, 2}.distance(row, centers.words(center), centers.num_columns)
+             : centers.coding.distance(row, centers.words(center), centers.num_columns);
 }
 
 HWY_FLATTEN uint64_t find_nearer_rows(const PanelWords* panel, const uint32_t* point,
@@ -102,7 +114,8 @@ HWY_FLATTEN void count_symbols(const kernels::SymbolStep& step, int64_t row, int
   for (; words < end; words += coding.num_planes, cell += cell_stride) {
     int64_t* totals = cell;
     for (int code = 1; code < coding.num_codes; ++code) {
-      const auto positions = hn::Set(counts, coding.positions_of(code, words));
+      const auto positions =
+          hn::Set(counts, coding.num_planes == 1 ? *words : coding.positions_of(code, words));
       UNROLL
       for (int i = 0; i < kernels::kGroupSymbols; i += static_cast<int>(hn::Lanes(counts))) {
         const auto has_code =

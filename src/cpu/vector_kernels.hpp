@@ -62,6 +62,11 @@ struct alignas(64) PanelWords {
   uint32_t words[kSymbolPanelRows];
 };
 
+struct NearestInPanel {
+  PanelWords centers;
+  PanelWords distances;
+};
+
 // Sums take their addends in sheets: rows of doubles, with one expansion for each lane.
 constexpr int kSheetRows = 8;
 constexpr int kSheetLanes = 128;
@@ -88,9 +93,11 @@ struct VectorKernels {
   // from the shard's label, and returns how many there are.
   int (*filter_tile)(const kernels::AssignStep& step, int64_t first_row, int num_rows, Tile& tile);
 
-  // The index of each row's nearest centre.
+  // Among some centres, in rising order.
   void (*find_nearest_in_panel)(const PanelWords* panel, const kernels::Centers& centers,
-                                uint32_t* nearest);
+                                std::span<const int32_t> candidates, NearestInPanel& nearest);
+  // Coding::distance(), with the processor's own popcount.
+  uint32_t (*measure_one_row)(const uint32_t* row, const kernels::Centers& centers, int32_t center);
   // Finds each row's distance to `point`, and returns a bit for each that is below its bound.
   uint64_t (*find_nearer_rows)(const PanelWords* panel, const uint32_t* point, int64_t num_words,
                                int num_planes, const PanelWords& bounds, PanelWords& found);

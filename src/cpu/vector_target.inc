@@ -19,6 +19,7 @@ namespace hn = hwy::HWY_NAMESPACE;
   return {hwy::TargetName(HWY_TARGET),
           filter_tile,
           find_nearest_in_panel,
+          measure_one_row,
           find_nearer_rows,
           count_symbols,
           load_doubles,

@@ -3,6 +3,7 @@
 #include "cuda/block_sink.cuh"
 #include "cuda/launch.hpp"
 #include "cuda/search.cuh"
+#include "cuda/warp_queue.cuh"
 
 namespace warptally::cuda {
 namespace {
@@ -27,35 +28,7 @@ struct alignas(8) Change {
   int32_t old_label;
 };
 
-// Few rows change in a late step, yet most warps have one. So a warp saves them until it has one
-// for every lane. The whole warp makes each call.
-class ChangeQueue {
- public:
-  __device__ explicit ChangeQueue(Change* changes) : changes_(changes) {}
-
-  [[nodiscard]] __device__ int size() const { return size_; }
-
-  __device__ void push(bool has_change, Change change) {
-    const uint32_t pushers = team_.ballot(has_change);
-    if (has_change) changes_[size_ + __popc(pushers & ((1U << team_.rank()) - 1))] = change;
-    size_ += __popc(pushers);
-  }
-
-  // Returns false to the lanes for which there was none.
-  __device__ bool pop(Change& change) {
-    __syncwarp();  // for the pushes, and the labels written with them
-    const int count = min(size_, WarpTeam::kSize);
-    size_ -= count;
-    if (team_.rank() < count) change = changes_[size_ + team_.rank()];
-    __syncwarp();  // before the next push overwrites these
-    return team_.rank() < count;
-  }
-
- private:
-  Change* changes_;
-  WarpTeam team_;
-  int size_ = 0;
-};
+using ChangeQueue = WarpQueue<Change>;
 
 // The whole warp calls this, and the lanes with a negative label get a true one. A few rows are
 // quickest taken in turn by the warp; many, or those with a short list, each by its own lane.

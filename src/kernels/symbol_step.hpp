@@ -12,6 +12,7 @@ namespace warptally::kernels {
 struct SymbolStep {
   Shard shard;
   Centers centers;
+  Centers previous;  // if it has any, those that the labelled rows were labelled for
   int32_t* nearest;  // for each of the shard's rows
   ClusterTotals totals;
   Gate gate;
@@ -114,7 +115,7 @@ struct UpdateModes {
     const int64_t cluster = item % current.count;
     const int64_t group = item / current.count;
     const exact::Total weight = totals.layout.weight(totals.limbs.data + totals.offset(cluster));
-    const bool is_empty = weight.has_no_terms();
+    const bool is_empty = weight.is_zero();
     if (is_empty && group == 0 && team.rank() == 0) stop_test.report_empty_cluster();
 
     const SymbolTotals symbols(totals, current);
@@ -143,12 +144,12 @@ struct UpdateModes {
     const int num_limbs = kLimbs != 0 ? kLimbs : weight.num_limbs();
     const int num_codes = current.coding.num_codes;
     const auto total_of = [&](int symbol) { return cell + symbols.within_cell(symbol, position); };
-    // Whether a total is above the one with limbs other(i). No limb is negative.
+    // Whether a total is above the one with limbs other(i).
     const auto outweighs = [&](const int64_t* limbs, auto other) {
       if (kLimbs == 1) return limbs[0] > other(0);
       __int128_t excess = -1;
       for (int i = 0; i < num_limbs; ++i)
-        excess = (i == 0 ? excess : excess >> exact::kDigitBits) + (limbs[i] - other(i));
+        excess = (i == 0 ? excess : excess >> exact::kDigitBits) + limbs[i] - other(i);
       return excess >= 0;
     };
     int best = 1;

@@ -26,7 +26,7 @@ struct StopTest {
     excess.add(moved_weight);
     excess.add_product(total_weight, exact::to_term(-tolerance));
     report->moved = moved[0];
-    report->moved_no_weight = moved_weight.has_no_terms();
+    report->moved_no_weight = moved_weight.is_zero();
     report->within_tolerance = excess.sign() <= 0;
     report->has_run = true;
     for (int64_t i = 0; i < totals.offset(0); ++i) moved[i] = 0;
@@ -61,7 +61,7 @@ struct UpdateCenters {
     const int64_t* record = totals.limbs.data + totals.offset(cluster);
     const exact::Total weight = totals.layout.weight(record);
     double value = current[cluster][column];
-    if (weight.has_no_terms()) {
+    if (weight.is_zero()) {
       if (column == 0) stop_test.report_empty_cluster();
     } else {
       const exact::Unrounded mean = divide(totals.layout.column(record, column), weight);

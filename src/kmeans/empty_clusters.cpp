@@ -104,7 +104,7 @@ std::vector<int32_t> find_empty_clusters(const kernels::ClusterTotals& totals,
                                          std::span<const int64_t> limbs, int32_t num_clusters) {
   std::vector<int32_t> empty;
   for (int32_t cluster = 0; cluster < num_clusters; ++cluster) {
-    if (totals.layout.weight(&limbs[totals.offset(cluster)]).has_no_terms()) {
+    if (totals.layout.weight(&limbs[totals.offset(cluster)]).is_zero()) {
       empty.push_back(cluster);
     }
   }

@@ -56,8 +56,8 @@ class Euclidean final : public Geometry {
     return {data().backend(), data().record_layout(1), num_centers()};
   }
 
-  void assign(const kernels::Centers& centers, const kernels::ClusterTotals& totals,
-              kernels::Gate gate) const override {
+  void assign(const kernels::Centers& centers, const kernels::Centers& /*previous*/,
+              const kernels::ClusterTotals& totals, kernels::Gate gate) const override {
     Backend& backend = data().backend();
     if (grid_.fine_cells != nullptr) {
       const kernels::GridInputs inputs{grid_, centers, frame_, gate};

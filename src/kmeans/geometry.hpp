@@ -49,14 +49,15 @@ class Geometry {
   [[nodiscard]] virtual TotalsBuffer make_totals() const = 0;
 
   // Labels every row. Each shard merges the rows that it moved into `totals`, if there are any.
-  virtual void assign(const kernels::Centers& centers, const kernels::ClusterTotals& totals,
-                      kernels::Gate gate) const = 0;
+  // If `previous` has any centres, the rows are labelled for those, or not at all.
+  virtual void assign(const kernels::Centers& centers, const kernels::Centers& previous,
+                      const kernels::ClusterTotals& totals, kernels::Gate gate) const = 0;
 
   // The same from no labels, so that every row joins the totals.
   void assign_afresh(const kernels::Centers& centers,
                      const kernels::ClusterTotals& totals = {}) const {
     data_.clear_labels();
-    assign(centers, totals, {});
+    assign(centers, {}, totals, {});
   }
 
   virtual void update(const kernels::ClusterTotals& totals, const kernels::Centers& current,

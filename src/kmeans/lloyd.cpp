@@ -26,7 +26,7 @@ Lloyd::Lloyd(const Geometry& geometry, const KMeansOptions& options)
 }
 
 Clusters Lloyd::run(std::span<const double> start) const {
-  // Each step assigns to one set of centres, and writes the other.
+  // Each step assigns to one set of centres, and then writes the other, which held the last step's.
   CenterBuffer even = geometry_.make_centers(start);
   CenterBuffer odd(even);
   const auto centers = [&](int64_t step) -> CenterBuffer& { return step % 2 == 0 ? even : odd; };
@@ -43,7 +43,7 @@ Clusters Lloyd::run(std::span<const double> start) const {
     for (int64_t i = 0; i < length; ++i) {
       const CenterBuffer& current = centers(first + i);
       const kernels::Gate gate{i > 0 ? reports.data() + i - 1 : nullptr};
-      geometry_.assign(current.view(), totals.view(), gate);
+      geometry_.assign(current.view(), centers(first + i + 1).view(), totals.view(), gate);
       update(totals, current, centers(first + i + 1), gate, reports.data() + i);
     }
 

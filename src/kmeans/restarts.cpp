@@ -23,7 +23,7 @@ Clusters fit_best(const Dataset& data, int32_t num_clusters, std::span<const dou
     if (labels_are_best) best = std::move(fit);
   }
   // One more assignment costs less than a second array of labels.
-  if (!labels_are_best) geometry.assign(geometry.make_centers(best.centers).view(), {}, {});
+  if (!labels_are_best) geometry.assign(geometry.make_centers(best.centers).view(), {}, {}, {});
   return best;
 }
 

@@ -18,19 +18,20 @@ class Symbolic final : public Geometry {
     const kernels::SymbolTotals symbols(records,
                                         {.count = num_centers(), .coding = data().coding()});
     const int64_t num_limbs = symbols.cell(data().num_columns() / data().coding().num_planes, 0);
-    return {data().backend(), records.layout, num_centers(), num_limbs - symbols.cell(0, 0)};
+    return {data().backend(), records.layout, num_centers(),
+            num_limbs - records.offset(num_centers())};
   }
 
-  void assign(const kernels::Centers& centers, const kernels::ClusterTotals& totals,
-              kernels::Gate gate) const override {
+  void assign(const kernels::Centers& centers, const kernels::Centers& previous,
+              const kernels::ClusterTotals& totals, kernels::Gate gate) const override {
     Backend& backend = data().backend();
     const kernels::Limbs records{totals.limbs.data, totals.offset(num_centers())};
     const bool has_totals = totals.limbs.size != 0;
     if (has_totals && nearest_.size() == 0)
       nearest_ = Buffer<int32_t>(backend, data().shards()[0].x.num_rows);
     for (const kernels::Shard& shard : data().shards()) {
-      const kernels::SymbolStep step{shard, centers, has_totals ? nearest_.data() : shard.labels,
-                                     totals, gate};
+      const kernels::SymbolStep step{
+          shard, centers, previous, has_totals ? nearest_.data() : shard.labels, totals, gate};
       backend.find_nearest_symbols(step);
       if (totals.limbs.size > records.size) backend.move_symbols(step);
       if (has_totals) backend.run(kernels::CommitLabels{step, records});

@@ -49,11 +49,10 @@ bool is_unsigned(ElementType type) {
 }
 
 // The centres' elements, which may have any integer type so long as the rows could hold them.
-std::vector<uint64_t> read_integers(const Checks& checks, Call& call, const GivenCenters& centers,
-                                    uint64_t most) {
-  const Matrix matrix = matrix_of(call.bring(*centers.array, call.host()));
+std::vector<uint64_t> read_integers(const Checks& checks, std::string_view argument, Backend& host,
+                                    const Matrix& matrix, uint64_t most) {
   if (kernels::is_float(matrix.type))
-    checks.refuse_type(centers.argument, "be integers, like x", matrix.type);
+    checks.refuse_type(argument, "be integers, like x", matrix.type);
   std::vector<uint64_t> elements;
   elements.reserve(matrix.num_rows * matrix.num_columns);
   kernels::with_element_type(matrix.type, [&]<class T>(T) {
@@ -61,7 +60,7 @@ std::vector<uint64_t> read_integers(const Checks& checks, Call& call, const Give
       for (int64_t column = 0; column < matrix.num_columns; ++column) {
         const T element = matrix.load<T>(row, column);
         if (static_cast<double>(element) < 0 || kernels::to_key(element) > most)
-          refuse_code(checks, centers.argument, call.host(), matrix, std::ssize(elements), most);
+          refuse_code(checks, argument, host, matrix, std::ssize(elements), most);
         elements.push_back(kernels::to_key(element));
       }
     }
@@ -92,20 +91,26 @@ std::vector<double> pack_symbols(const Checks& checks, Call& call, Metric metric
   SymbolCodec::Codes used =
       metric == Metric::categorical ? find_codes(checks, call.backend(), x) : 0b11;
   const uint64_t most = UINT64_MAX >> (64 - (has_codes ? std::min(width, 8) : width));
-  const std::vector<uint64_t> elements = centers.array != nullptr
-                                             ? read_integers(checks, call, centers, most)
-                                             : std::vector<uint64_t>{};
+  Matrix given = Matrix::dense(nullptr, ElementType::uint64, 0, x.num_columns);
+  if (centers.array != nullptr) given = matrix_of(call.bring(*centers.array, call.host()));
+  std::vector<uint64_t> elements;
+  if (has_codes || given.type != x.type) {
+    elements = read_integers(checks, centers.argument, call.host(), given, most);
+    given = Matrix::dense(elements.data(), ElementType::uint64, given.num_rows, given.num_columns);
+  }
   for (size_t i = 0; has_codes && i < elements.size(); ++i) used[elements[i]] = true;
   packed.codec = has_codes ? SymbolCodec::for_codes(x.num_columns, used)
                            : SymbolCodec::for_bits(x.num_columns, width);
 
-  const Matrix given = Matrix::dense(elements.data(), ElementType::uint64,
-                                     std::ssize(elements) / x.num_columns, x.num_columns);
   Buffer<uint32_t> storage;
   const Matrix words = packed.codec.pack(call.host(), given, storage);
   x = packed.codec.pack(call.backend(), x, packed.storage);
-  std::vector<double> values(words.num_rows * words.num_columns);
-  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = words.load<uint32_t>(0, i);
+  std::vector<double> values;
+  values.reserve(words.num_rows * words.num_columns);
+  for (int64_t row = 0; row < words.num_rows; ++row) {
+    for (int64_t word = 0; word < words.num_columns; ++word)
+      values.push_back(words.load<uint32_t>(row, word));
+  }
   return values;
 }
 

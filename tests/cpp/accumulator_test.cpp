@@ -11,6 +11,13 @@ using exact::round_to;
 using exact::to_term;
 
 // The processor's fused multiply-add is an exact a * b + c, rounded once.
+TEST(Total, IsZeroWhateverItsLimbs) {
+  const int64_t limbs[] = {-(int64_t{1} << 32), 16 - (int64_t{3} << exact::kDigitBits), 3};
+  EXPECT_TRUE((exact::Total{limbs, {0, 3}}.is_zero()));
+  EXPECT_FALSE((exact::Total{limbs, {0, 2}}.is_zero()));
+  EXPECT_FALSE((exact::Total{limbs, {0, 1}}.is_zero()));
+}
+
 TEST(Accumulator, AgreesWithFusedMultiplyAdd) {
   Random random;
   for (int i = 0; i < 200'000; ++i) {

@@ -126,3 +126,13 @@ def test_very_many_rows_tie_as_the_farthest(device, tuning):
     init = np.zeros((4, 7))
     fit = wt.kmeans(corners, 4, init=init, max_iter=1, device=device)
     assert_same_fit(fit, rational.kmeans(corners, init, max_iter=1))
+
+
+def test_a_cluster_that_loses_many_weighted_rows_is_empty(device):
+    """On a GPU their weights carry on the way in, so that the limbs are not zero once they leave."""
+    x = np.repeat([0.0, 4.0, 10.0, 14.0], [700, 2_000, 1_500, 700])[:, None]
+    weights = np.repeat([300.3, 0.7, 0.9, 200.1], [700, 2_000, 1_500, 700])
+    for start in ([[-1.0], [7.0], [15.0]], [[-1.0], [4.5], [10.0], [14.0], [99.0]]):
+        expected = rational.kmeans(x, start, weights, tol=0)
+        fit = wt.kmeans(x, len(start), init=start, weights=weights, tol=0, device=device)
+        assert_same_fit(fit, expected)

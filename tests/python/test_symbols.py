@@ -121,6 +121,18 @@ def test_totals_survive_many_moves(device, each_way, rng, metric, codes, is_weig
         assert fit.n_iter == 3
 
 
+@pytest.mark.parametrize(("metric", "codes"), [("hamming", 256), ("categorical", 3)])
+def test_late_steps_that_pass_over_centres_agree_with_a_full_search(
+    device, each_way, rng, metric, codes
+):
+    x = rng.integers(0, codes, (5_000, 5 if metric == "hamming" else 24), np.uint8)
+    start = x[rng.integers(0, 400, 300)]  # with repeats, which leave clusters empty
+    fits = [wt.kmeans(x, 300, metric=metric, init=start, tol=0, device=device) for _ in each_way()]
+    assert fits[0].n_iter > 5
+    for fit in fits:
+        assert_same_fit(fit, fits[-1])
+
+
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 @pytest.mark.parametrize("dtype", [np.bool_, *UNSIGNED])
 def test_any_layout(device, rng, layout, dtype):

@@ -66,12 +66,15 @@ struct Total {
                     : Total{limbs + begin, {window.origin + begin * kDigitBits, end - begin}};
   }
 
-  // Requires that the total's terms all have one sign, so that no limb can cancel another.
-  [[nodiscard]] WARPTALLY_HOST_DEVICE bool has_no_terms() const {
+  // Its limbs need not be zero: terms that were added with a carry may be taken out without one.
+  [[nodiscard]] WARPTALLY_HOST_DEVICE bool is_zero() const {
+    __int128_t carry = 0;
     for (int i = 0; i < window.num_limbs; ++i) {
-      if (limbs[i] != 0) return false;
+      carry += limbs[i];
+      if ((carry & kDigitMask) != 0) return false;
+      carry >>= kDigitBits;
     }
-    return true;
+    return carry == 0;
   }
 };
 
