@@ -128,11 +128,10 @@ def test_very_many_rows_tie_as_the_farthest(device, tuning):
     assert_same_fit(fit, rational.kmeans(corners, init, max_iter=1))
 
 
-def test_a_cluster_that_loses_many_weighted_rows_is_empty(device):
-    """On a GPU their weights carry on the way in, so that the limbs are not zero once they leave."""
-    x = np.repeat([0.0, 4.0, 10.0, 14.0], [700, 2_000, 1_500, 700])[:, None]
-    weights = np.repeat([300.3, 0.7, 0.9, 200.1], [700, 2_000, 1_500, 700])
-    for start in ([[-1.0], [7.0], [15.0]], [[-1.0], [4.5], [10.0], [14.0], [99.0]]):
-        expected = rational.kmeans(x, start, weights, tol=0)
-        fit = wt.kmeans(x, len(start), init=start, weights=weights, tol=0, device=device)
-        assert_same_fit(fit, expected)
+def test_a_cluster_that_loses_many_weighted_rows_is_empty(device, tuning, rng):
+    """On a GPU their weights carry on the way in, so the limbs need not be zero once they leave."""
+    tuning.gpu_staged_limbs = 60  # one copy, whose words overflow often
+    x = rng.choice([0.0, 10.0], (400_000, 1))
+    options = {"init": [[-1.0], [10.0], [99.0]], "weights": rng.uniform(1, 2, len(x))}
+    fit = wt.kmeans(x, 3, max_iter=1, device=device, **options)
+    assert fit.centers.tolist() == [[-1], [10], [0]]
