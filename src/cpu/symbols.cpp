@@ -86,9 +86,10 @@ class PanelSearch {
         candidates_(candidates),
         has_own_(has_own),
         share_(share),
-        panel_(step.centers.num_columns) {}
+        panel_(step.centers.num_columns <= kMostPanelWords ? step.centers.num_columns : 0) {}
 
   void add(int64_t row) {
+    if (panel_.empty()) return search_alone(row);
     const uint32_t* words = step_.shard.words(row);
     const int place = size_;
     for (PanelWords& column : panel_) column.words[place] = *words++;
@@ -101,20 +102,36 @@ class PanelSearch {
     NearestInPanel found;
     vectors_.find_nearest_in_panel(panel_.data(), step_.centers, candidates_, found);
     for (int i = 0; i < size_; ++i) {
-      std::pair best(found.distances.words[i], static_cast<int32_t>(found.centers.words[i]));
-      if (has_own_) {
-        const int32_t own = step_.shard.labels[rows_[i]];
-        best = std::min(
-            best, {vectors_.measure_one_row(step_.shard.words(rows_[i]), step_.centers, own), own});
-      }
-      step_.nearest[rows_[i]] = best.second;
+      keep(rows_[i], {found.distances.words[i], static_cast<int32_t>(found.centers.words[i])});
     }
     size_ = 0;
     if (candidates_.size() * panel_.size() > kWordsPerPoll) share_.poll();
   }
 
  private:
+  using Choice = std::pair<uint32_t, int32_t>;  // a distance and its centre
+
   static constexpr size_t kWordsPerPoll = 1 << 12;
+  // A wider row fills the vectors by itself, and its panel would outgrow the cache.
+  static constexpr int64_t kMostPanelWords = 1 << 12;
+
+  [[nodiscard]] Choice measure(int64_t row, int32_t center) const {
+    return {vectors_.measure_one_row(step_.shard.words(row), step_.centers, center), center};
+  }
+
+  void keep(int64_t row, Choice best) const {
+    if (has_own_) best = std::min(best, measure(row, step_.shard.labels[row]));
+    step_.nearest[row] = best.second;
+  }
+
+  void search_alone(int64_t row) const {
+    Choice best{UINT32_MAX, 0};
+    for (const int32_t center : candidates_) {
+      best = std::min(best, measure(row, center));
+      share_.poll();
+    }
+    keep(row, best);
+  }
 
   const kernels::SymbolStep& step_;
   std::span<const int32_t> candidates_;

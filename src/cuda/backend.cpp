@@ -131,18 +131,16 @@ class CudaBackend final : public detail::Backend {
   }
 
   void find_nearest_symbols(const kernels::SymbolStep& step) override {
-    kernels::SymbolStep slice = step;
-    in_slices(step.shard, step.centers.count * step.centers.num_columns,
-              [&](const kernels::Shard& rows) {
-                slice.shard = rows;
-                slice.nearest = step.nearest + (rows.first_row - step.shard.first_row);
-                launch_nearest_symbols(slice, *this, queue_);
-              });
+    in_slices(
+        step, step.centers.count * step.centers.num_columns,
+        [&](const kernels::SymbolStep& slice) { launch_nearest_symbols(slice, *this, queue_); });
   }
 
   void move_symbols(const kernels::SymbolStep& step) override {
-    const CurrentDevice current(index_);
-    launch_move_symbols(step, queue_);
+    // Every slab of totals that fits in shared memory reads the labels again.
+    constexpr int64_t kLimbsPerWork = 1 << 10;
+    in_slices(step, step.centers.num_columns + step.totals.limbs.size / kLimbsPerWork,
+              [&](const kernels::SymbolStep& slice) { launch_move_symbols(slice, queue_); });
   }
 
   void reduce(const kernels::Reduction& reduction) override {
@@ -201,6 +199,16 @@ class CudaBackend final : public detail::Backend {
       launch(shard.slice(done, num_rows));
       work_in_flight_ += num_rows * work_per_row;
     }
+  }
+
+  template <class Launch>
+  void in_slices(const kernels::SymbolStep& step, int64_t work_per_row, Launch launch) {
+    kernels::SymbolStep slice = step;
+    in_slices(step.shard, work_per_row, [&](const kernels::Shard& rows) {
+      slice.shard = rows;
+      slice.nearest = step.nearest + (rows.first_row - step.shard.first_row);
+      launch(slice);
+    });
   }
 
   void* allocate_from_pool(size_t bytes) {

@@ -62,6 +62,7 @@ struct MoveCopies : LabelledRows {
   const double* taken_rows;  // in lexicographic order
   const int32_t* takers;
   int64_t num_taken;
+  bool go_back;  // undoes it
   RecordLayout layout;
   Limbs limbs;
 
@@ -74,10 +75,12 @@ struct MoveCopies : LabelledRows {
       const int order = compare_lexicographically(point(row), taken);
       if (order == 0) {
         const ClusterTotals totals{layout, limbs};
-        totals.move_row(sink, shard, row, shard.labels[row], takers[middle]);
+        const int32_t from = go_back ? takers[middle] : shard.labels[row];
+        const int32_t to = go_back ? shard.labels[row] : takers[middle];
+        totals.move_row(sink, shard, row, from, to);
         if (!centers.coding.is_symbolic()) return;
-        SymbolTotals(totals, centers).add_row(sink, layout, shard, row, shard.labels[row], -1);
-        SymbolTotals(totals, centers).add_row(sink, layout, shard, row, takers[middle], 1);
+        SymbolTotals(totals, centers).add_row(sink, layout, shard, row, from, -1);
+        SymbolTotals(totals, centers).add_row(sink, layout, shard, row, to, 1);
         return;
       }
       if (order < 0) {

@@ -133,13 +133,14 @@ struct Centers {
     return values + center * num_columns;
   }
 
+  HOST_DEVICE void set_word(int64_t center, int64_t column, uint32_t word) const {
+    (*this)[center][column] = words(center)[column] = word;
+  }
+
   HOST_DEVICE void set(int64_t center, int64_t column, double value, bool repeats,
                        const Frame& frame) const {
     (*this)[center][column] = value;
-    if (coding.is_symbolic()) {
-      words(center)[column] = static_cast<uint32_t>(value);
-      return;
-    }
+
     mapped[center * mapped_stride(num_columns) + column] =
         repeats ? std::numeric_limits<float>::infinity() : frame.map(value, frame.origin[column]);
     if (column == 0) is_repeat[center] = repeats ? 1 : 0;

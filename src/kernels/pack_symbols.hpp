@@ -6,9 +6,10 @@
 
 namespace warptally::kernels {
 
-// Counts each code, and finds the first element that is none.
+// Finds the first element outside 0 to `most`, and counts each code if there are limbs for that.
 struct CountCodes {
   Matrix x;
+  uint64_t most;
   FirstPosition* first_bad;  // row * num_columns + column
   Limbs limbs;
 
@@ -20,8 +21,9 @@ struct CountCodes {
     with_element_type(x.type, [&]<class T>(T) {
       for (int64_t column = 0; column < x.num_columns; ++column) {
         const uint64_t code = to_key(x.load<T>(row, column));
-        if (code >= Coding::kMostCodes) return first_bad->report(row * x.num_columns + column);
-        sink.count(static_cast<int64_t>(code), 1);
+        if (code > most || (std::is_signed_v<T> && code > INT64_MAX))
+          return first_bad->report(row * x.num_columns + column);
+        if (limbs.size != 0) sink.count(static_cast<int64_t>(code), 1);
       }
     });
   }

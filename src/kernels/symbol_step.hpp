@@ -132,7 +132,7 @@ struct UpdateModes {
         word |= team.ballot((modes[i] >> plane & 1) != 0) << (i * Team::kSize);
       const int64_t column = group * num_planes + plane;
       if (team.rank() == 0)
-        next.set(cluster, column, is_empty ? current[cluster][column] : word, false, {});
+        next.set_word(cluster, column, is_empty ? current.words(cluster)[column] : word);
     }
   }
 

@@ -55,13 +55,16 @@ void CenterBuffer::write(std::span<const double> values) {
   std::vector<double> block(storage_.size());
   const kernels::Centers staged = laid_over(block.data());
 
-  const std::vector<bool> repeats = staged.coding.is_symbolic()
-                                        ? std::vector<bool>(count_)
-                                        : find_repeats(values, staged.num_columns);
+  const bool is_symbolic = staged.coding.is_symbolic();
+  const auto repeats = is_symbolic ? std::vector<bool>() : find_repeats(values, staged.num_columns);
   for (int64_t center = 0; center < staged.count; ++center) {
     for (int64_t column = 0; column < staged.num_columns; ++column) {
-      staged.set(center, column, values[center * staged.num_columns + column], repeats[center],
-                 host_frame_);
+      const double value = values[center * staged.num_columns + column];
+      if (is_symbolic) {
+        staged.set_word(center, column, static_cast<uint32_t>(value));
+      } else {
+        staged.set(center, column, value, repeats[center], host_frame_);
+      }
     }
   }
   std::fill(staged.mapped + staged.count * kernels::mapped_stride(staged.num_columns),

@@ -86,6 +86,10 @@ class TotalsBuffer {
 
   [[nodiscard]] const kernels::ClusterTotals& view() const { return totals_; }
   [[nodiscard]] std::vector<int64_t> read_records() const { return limbs_.read(record_limbs_); }
+  // Clears the record of the rows that have moved.
+  void forget_moves(Backend& backend) const {
+    backend.fill(limbs_.data(), 0, totals_.offset(0) * sizeof(int64_t));
+  }
 
  private:
   kernels::ClusterTotals totals_;

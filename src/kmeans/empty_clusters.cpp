@@ -4,7 +4,6 @@
 #include <bit>
 #include <map>
 #include <set>
-#include <tuple>
 
 #include "backend/tuning.hpp"
 
@@ -55,27 +54,27 @@ double find_cutoff(const Dataset& data, const kernels::Centers& centers, int64_t
 struct FarRow {
   Point point;
   const double* center;
-  // For bits and codes, whose words are not in the order of their elements.
-  std::vector<uint64_t> elements;
 };
 
 // Farthest first, then lexicographically. Copies of a row are equivalent.
 struct ServedBefore {
-  kernels::Coding coding;
+  const Dataset* data;
 
   bool operator()(const FarRow& a, const FarRow& b) const {
     const auto size = std::ssize(a.point);
     const int order =
-        kernels::compare_distances(coding, kernels::StoredPoint{a.point.data(), size}, a.center,
-                                   kernels::StoredPoint{b.point.data(), size}, b.center);
-    return order != 0 ? order > 0 : std::tie(a.elements, a.point) < std::tie(b.elements, b.point);
+        kernels::compare_distances(data->coding(), kernels::StoredPoint{a.point.data(), size},
+                                   a.center, kernels::StoredPoint{b.point.data(), size}, b.center);
+    if (order != 0) return order > 0;
+    return data->coding().is_symbolic() ? data->codec().is_before(a.point.data(), b.point.data())
+                                        : a.point < b.point;
   }
 };
 
 std::set<FarRow, ServedBefore> find_farthest(const Dataset& data, const kernels::Centers& centers,
                                              const std::vector<double>& host_centers, double cutoff,
                                              int64_t count) {
-  std::set<FarRow, ServedBefore> farthest(ServedBefore{data.coding()});
+  std::set<FarRow, ServedBefore> farthest(ServedBefore{&data});
   std::vector<kernels::Shard> pending(data.shards().begin(), data.shards().end());
   while (!pending.empty()) {
     const kernels::Shard shard = pending.back();
@@ -89,9 +88,7 @@ std::set<FarRow, ServedBefore> find_farthest(const Dataset& data, const kernels:
       continue;
     }
     for (int64_t i = 0; i < found->size(); ++i) {
-      FarRow row{point_of(*found, i), &host_centers[found->labels[i] * centers.num_columns], {}};
-      if (data.coding().is_symbolic()) row.elements = data.codec().unpack(row.point);
-      farthest.insert(std::move(row));
+      farthest.insert({point_of(*found, i), &host_centers[found->labels[i] * centers.num_columns]});
       if (std::ssize(farthest) > count) farthest.erase(std::prev(farthest.end()));
     }
   }
@@ -111,8 +108,8 @@ std::vector<int32_t> find_empty_clusters(const kernels::ClusterTotals& totals,
   return empty;
 }
 
-TotalsBuffer serve_empty_clusters(const Dataset& data, const CenterBuffer& centers,
-                                  const TotalsBuffer& totals) {
+void with_empty_clusters_served(const Dataset& data, const CenterBuffer& centers,
+                                const TotalsBuffer& totals, const std::function<void()>& update) {
   Backend& backend = data.backend();
   const kernels::Centers view = centers.view();
   const std::vector<int32_t> empty =
@@ -133,15 +130,22 @@ TotalsBuffer serve_empty_clusters(const Dataset& data, const CenterBuffer& cente
   const auto taken = Buffer<double>::copy_of(backend, host_taken);
   const auto takers = Buffer<int32_t>::copy_of(backend, host_takers);
 
-  TotalsBuffer served(backend, totals.view().layout, view.count,
-                      totals.view().limbs.size - totals.view().offset(view.count));
-  const auto& [layout, limbs] = served.view();
-  backend.copy(limbs.data, totals.view().limbs.data, limbs.size * sizeof(int64_t));
-  for (const kernels::Shard& shard : data.shards()) {
-    backend.run(kernels::MoveCopies{
-        {shard, view}, cutoff, taken.data(), takers.data(), takers.size(), layout, limbs});
-  }
-  return served;
+  const auto move_copies = [&](bool go_back) {
+    for (const kernels::Shard& shard : data.shards()) {
+      backend.run(kernels::MoveCopies{{shard, view},
+                                      cutoff,
+                                      taken.data(),
+                                      takers.data(),
+                                      takers.size(),
+                                      go_back,
+                                      totals.view().layout,
+                                      totals.view().limbs});
+    }
+  };
+  move_copies(false);
+  update();
+  move_copies(true);
+  totals.forget_moves(backend);
 }
 
 std::optional<int64_t> count_distinct_rows_below(const Dataset& data, int64_t bound) {

@@ -1,6 +1,7 @@
 // What happens when a cluster has no weight.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -12,10 +13,10 @@ namespace warptally::detail {
 std::vector<int32_t> find_empty_clusters(const kernels::ClusterTotals& totals,
                                          std::span<const int64_t> limbs, int32_t num_clusters);
 
-// The totals that one update sees: each empty cluster, in order, has taken every copy of the next
+// While `update` runs, each empty cluster, in order, holds in its totals every copy of the next
 // distinct row that is farthest from its centre.
-TotalsBuffer serve_empty_clusters(const Dataset& data, const CenterBuffer& centers,
-                                  const TotalsBuffer& totals);
+void with_empty_clusters_served(const Dataset& data, const CenterBuffer& centers,
+                                const TotalsBuffer& totals, const std::function<void()>& update);
 
 // The number of distinct rows that have weight, if it is below `bound`.
 std::optional<int64_t> count_distinct_rows_below(const Dataset& data, int64_t bound);

@@ -62,7 +62,8 @@ Clusters Lloyd::run(std::span<const double> start) const {
       }
       if (has_empty) {
         CenterBuffer& next = centers(step + 1);
-        update(serve_empty_clusters(data_, current, totals), current, next, {}, reports.data());
+        with_empty_clusters_served(data_, current, totals,
+                                   [&] { update(totals, current, next, {}, reports.data()); });
         next.write(next.read());  // marks any centres that now repeat
         burst = 1;
       }

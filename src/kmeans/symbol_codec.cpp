@@ -43,25 +43,36 @@ kernels::Matrix SymbolCodec::pack(Backend& backend, const kernels::Matrix& x,
   return kernels::Matrix::dense(storage.data(), ElementType::uint32, x.num_rows, num_words());
 }
 
+uint64_t SymbolCodec::element_at(const double* row, int64_t column) const {
+  const int64_t first = column * symbols_per_element();
+  const double* group = row + first / kGroupSymbols * coding_.num_planes;
+  const auto position = static_cast<int>(first % kGroupSymbols);
+  if (bits_per_element_ == 0) return code_of_symbol_[coding_.symbol_at(group, position)];
+  const auto word = static_cast<uint64_t>(group[0]);
+  if (bits_per_element_ == 64) return static_cast<uint64_t>(group[1]) << 32 | word;
+  return word >> position & ((uint64_t{1} << bits_per_element_) - 1);
+}
+
 std::vector<uint64_t> SymbolCodec::unpack(std::span<const double> words) const {
   std::vector<uint64_t> elements;
   elements.reserve(words.size() / num_words() * num_columns_);
   for (const double* row = words.data(); row != words.data() + words.size(); row += num_words()) {
-    for (int64_t column = 0; column < num_columns_; ++column) {
-      const int64_t first = column * std::max(bits_per_element_, 1);
-      const double* group = row + first / kGroupSymbols * coding_.num_planes;
-      const auto position = static_cast<int>(first % kGroupSymbols);
-      if (bits_per_element_ == 0) {
-        elements.push_back(code_of_symbol_[coding_.symbol_at(group, position)]);
-      } else if (bits_per_element_ == 64) {
-        elements.push_back(static_cast<uint64_t>(group[1]) << 32 | static_cast<uint64_t>(group[0]));
-      } else {
-        elements.push_back(static_cast<uint64_t>(group[0]) >> position &
-                           ((uint64_t{1} << bits_per_element_) - 1));
-      }
-    }
+    for (int64_t column = 0; column < num_columns_; ++column)
+      elements.push_back(element_at(row, column));
   }
   return elements;
+}
+
+bool SymbolCodec::is_before(const double* a, const double* b) const {
+  const int64_t first_unequal_word = std::mismatch(a, a + num_words(), b).first - a;
+  for (int64_t column =
+           first_unequal_word / coding_.num_planes * kGroupSymbols / symbols_per_element();
+       column < num_columns_; ++column) {
+    const uint64_t of_a = element_at(a, column);
+    const uint64_t of_b = element_at(b, column);
+    if (of_a != of_b) return of_a < of_b;
+  }
+  return false;
 }
 
 }  // namespace warptally::detail

@@ -29,9 +29,14 @@ class SymbolCodec {
   // Whole rows of words, back to their elements.
   [[nodiscard]] std::vector<uint64_t> unpack(std::span<const double> words) const;
 
+  // The lexicographic order of two rows' elements, which is not that of their words.
+  [[nodiscard]] bool is_before(const double* a, const double* b) const;
+
  private:
+  [[nodiscard]] uint64_t element_at(const double* row, int64_t column) const;
+  [[nodiscard]] int symbols_per_element() const { return std::max(bits_per_element_, 1); }
   [[nodiscard]] int64_t num_groups() const {
-    return kernels::ceil_div(num_columns_ * std::max(bits_per_element_, 1), kernels::kGroupSymbols);
+    return kernels::ceil_div(num_columns_ * symbols_per_element(), kernels::kGroupSymbols);
   }
 
   int64_t num_columns_ = 0;

@@ -42,65 +42,46 @@ bool is_unsigned(ElementType type) {
   return kernels::with_element_type(type, []<class T>(T) { return std::is_unsigned_v<T>; });
 }
 
-[[noreturn]] void refuse_code(const Checks& checks, std::string_view argument, Backend& backend,
-                              const Matrix& matrix, int64_t position, uint64_t most) {
-  checks.refuse(argument, "be from 0 to " + std::to_string(most),
-                element_and_place(backend, matrix, position));
-}
-
-// The centres' elements, which may have any integer type so long as the rows could hold them.
-std::vector<uint64_t> read_integers(const Checks& checks, std::string_view argument, Backend& host,
-                                    const Matrix& matrix, uint64_t most) {
-  if (kernels::is_float(matrix.type))
-    checks.refuse_type(argument, "be integers, like x", matrix.type);
-  std::vector<uint64_t> elements;
-  elements.reserve(matrix.num_rows * matrix.num_columns);
-  kernels::with_element_type(matrix.type, [&]<class T>(T) {
-    for (int64_t row = 0; row < matrix.num_rows; ++row) {
-      for (int64_t column = 0; column < matrix.num_columns; ++column) {
-        const T element = matrix.load<T>(row, column);
-        if (static_cast<double>(element) < 0 || kernels::to_key(element) > most)
-          refuse_code(checks, argument, host, matrix, std::ssize(elements), most);
-        elements.push_back(kernels::to_key(element));
-      }
-    }
-  });
-  return elements;
-}
-
-SymbolCodec::Codes find_codes(const Checks& checks, Backend& backend, const Matrix& x) {
-  constexpr int kNumCodes = kernels::Coding::kMostCodes;
-  const auto found = Buffer<int64_t>::filled(backend, kNumCodes + 1, 0);
+// Refuses elements outside 0 to `most`. If that leaves only codes, returns those in use.
+SymbolCodec::Codes check_elements(const Checks& checks, std::string_view argument, Backend& backend,
+                                  const Matrix& matrix, uint64_t most) {
+  const int64_t num_codes = most < kernels::Coding::kMostCodes ? kernels::Coding::kMostCodes : 0;
+  const auto found = Buffer<int64_t>::filled(backend, num_codes + 1, 0);
   backend.run(
-      kernels::CountCodes{x,
-                          reinterpret_cast<kernels::FirstPosition*>(found.data() + kNumCodes),
-                          {found.data(), kNumCodes}});
+      kernels::CountCodes{matrix,
+                          most,
+                          reinterpret_cast<kernels::FirstPosition*>(found.data() + num_codes),
+                          {found.data(), num_codes}});
   const std::vector<int64_t> counts = found.read();
-  if (const auto bad = std::bit_cast<kernels::FirstPosition>(counts.back()); bad.found())
-    refuse_code(checks, "x", backend, x, bad.position(), kNumCodes - 1);
+  if (const auto bad = std::bit_cast<kernels::FirstPosition>(counts.back()); bad.found()) {
+    checks.refuse(argument, "be from 0 to " + std::to_string(most),
+                  element_and_place(backend, matrix, bad.position()));
+  }
   SymbolCodec::Codes used;
-  for (int code = 0; code < kNumCodes; ++code) used[code] = counts[code] != 0;
+  for (int code = 0; code < num_codes; ++code) used[code] = counts[code] != 0;
   return used;
 }
+
+int width_of(ElementType type) { return kernels::NumberSet::of(type).bits.significant; }
 
 // Turns `x` into words, and returns the centres as words.
 std::vector<double> pack_symbols(const Checks& checks, Call& call, Metric metric,
                                  const GivenCenters& centers, Matrix& x, PackedSymbols& packed) {
-  const int width = kernels::NumberSet::of(x.type).bits.significant;
-  const bool has_codes = metric == Metric::categorical || x.type == ElementType::boolean;
-  SymbolCodec::Codes used =
-      metric == Metric::categorical ? find_codes(checks, call.backend(), x) : 0b11;
-  const uint64_t most = UINT64_MAX >> (64 - (has_codes ? std::min(width, 8) : width));
-  Matrix given = Matrix::dense(nullptr, ElementType::uint64, 0, x.num_columns);
+  const bool is_categorical = metric == Metric::categorical;
+  const int center_width = is_categorical ? std::min(width_of(centers.type), 8) : width_of(x.type);
+  SymbolCodec::Codes used = 0b11;
+  if (is_categorical) used = check_elements(checks, "x", call.backend(), x, UINT8_MAX);
+  Matrix given = Matrix::dense(nullptr, x.type, 0, x.num_columns);
   if (centers.array != nullptr) given = matrix_of(call.bring(*centers.array, call.host()));
-  std::vector<uint64_t> elements;
-  if (has_codes || given.type != x.type) {
-    elements = read_integers(checks, centers.argument, call.host(), given, most);
-    given = Matrix::dense(elements.data(), ElementType::uint64, given.num_rows, given.num_columns);
+  if (kernels::is_float(given.type))
+    checks.refuse_type(centers.argument, "be integers, like x", given.type);
+  if (is_categorical || given.type != x.type) {
+    used |= check_elements(checks, centers.argument, call.host(), given,
+                           UINT64_MAX >> (64 - center_width));
   }
-  for (size_t i = 0; has_codes && i < elements.size(); ++i) used[elements[i]] = true;
-  packed.codec = has_codes ? SymbolCodec::for_codes(x.num_columns, used)
-                           : SymbolCodec::for_bits(x.num_columns, width);
+  packed.codec = is_categorical || x.type == ElementType::boolean
+                     ? SymbolCodec::for_codes(x.num_columns, used)
+                     : SymbolCodec::for_bits(x.num_columns, center_width);
 
   Buffer<uint32_t> storage;
   const Matrix words = packed.codec.pack(call.host(), given, storage);

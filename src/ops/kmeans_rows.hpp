@@ -11,7 +11,7 @@ namespace warptally::detail {
 struct GivenCenters {
   std::string_view argument;
   const ArrayView* array;  // may be null
-  ElementType type;        // what Euclidean ones are rounded to
+  ElementType type;        // what numbers are rounded to, and codes must fit
 };
 
 struct LoadedRows {

@@ -173,6 +173,21 @@ def test_centres_may_have_any_integer_type(device):
     fit = wt.kmeans(x, 2, metric="categorical", init=[[7], [200]], max_iter=0, device=device)
     assert_same_bits(fit.centers, np.uint8([[7], [200]]))
     assert wt.assign(x[:0], x, metric="categorical", device=device).shape == (0,)
+    narrow = np.int8([[1], [3]])
+    assert wt.assign(narrow, x[::-1], metric="categorical", device=device).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("metric", ["hamming", "categorical"])
+def test_rows_too_wide_for_a_panel(device, rng, metric):
+    ancestors = rng.integers(0, 4, (3, 140_000), np.uint8)
+    families = np.r_[0, 1, 2, 2, 1, 0, 1]
+    x = ancestors[families]
+    x[3:, :100] = 0
+    fit = wt.kmeans(x, 3, metric=metric, init=x[:3], device=device)
+    assert fit.labels.tolist() == families.tolist()
+    assert fit.inertia == sum(
+        distances_to(x[families == i], fit.centers[i], metric).sum() for i in range(3)
+    )
 
 
 @pytest.mark.parametrize(
