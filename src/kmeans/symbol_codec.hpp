@@ -20,6 +20,9 @@ class SymbolCodec {
   static SymbolCodec for_codes(int64_t num_columns, const Codes& used);
 
   [[nodiscard]] kernels::Coding coding() const { return coding_; }
+  [[nodiscard]] int64_t num_groups() const {
+    return kernels::ceil_div(num_columns_ * symbols_per_element(), kernels::kGroupSymbols);
+  }
   [[nodiscard]] int64_t num_words() const { return num_groups() * coding_.num_planes; }
 
   // The rows as words: where they are if they already have that form, or else in `storage`.
@@ -35,9 +38,6 @@ class SymbolCodec {
  private:
   [[nodiscard]] uint64_t element_at(const double* row, int64_t column) const;
   [[nodiscard]] int symbols_per_element() const { return std::max(bits_per_element_, 1); }
-  [[nodiscard]] int64_t num_groups() const {
-    return kernels::ceil_div(num_columns_ * symbols_per_element(), kernels::kGroupSymbols);
-  }
 
   int64_t num_columns_ = 0;
   int bits_per_element_ = 0;  // none for codes

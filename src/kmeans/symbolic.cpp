@@ -17,7 +17,7 @@ class Symbolic final : public Geometry {
     const kernels::ClusterTotals records{data().record_layout(0), {}};
     const kernels::SymbolTotals symbols(records,
                                         {.count = num_centers(), .coding = data().coding()});
-    const int64_t num_limbs = symbols.cell(data().num_columns() / data().coding().num_planes, 0);
+    const int64_t num_limbs = symbols.cell(data().codec().num_groups(), 0);
     return {data().backend(), records.layout, num_centers(),
             num_limbs - records.offset(num_centers())};
   }

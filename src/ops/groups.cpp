@@ -29,7 +29,8 @@ void total_groups(std::string_view function, const ArrayView* values, const Arra
   const bool raises = options.invalid == Invalid::raise;
   const bool always_fits =
       kernels::is_float(out.type) || (values == nullptr && kernels::element_bytes(out.type) == 8);
-  detail::RoundingCall call(checks, checks.run_options(options), is_bincount ? keys : *values, out,
+  detail::RoundingCall call(checks, checks.run_options(options),
+                            is_bincount || values == nullptr ? keys : *values, out,
                             raises || !always_fits);
   detail::KeyedRows rows;
   rows.keys = keys_of(call.bring(keys), length, raises ? call.results().faults : nullptr);

@@ -154,6 +154,9 @@ TEST_F(OwnKernel, MisuseWritesNowhereAndIsReported) {
   EXPECT_THROW(pairs.check(), std::invalid_argument);
   EXPECT_THROW(wd::Totals<float>(0), std::invalid_argument);
   EXPECT_THROW(wd::Totals<float>(1 << 20, 1 << 11), std::invalid_argument);
+}
+
+TEST_F(OwnKernel, TooManyTotalsFailInCuda) {
   EXPECT_THROW(wd::Totals<double>(INT32_MAX), std::bad_alloc);
 }
 

@@ -77,7 +77,7 @@ TEST_F(GpuMemory, ACapturedGroupSumReplaysOnNewData) {
   EXPECT_EQ(cudaStreamDestroy(stream), cudaSuccess);
 }
 
-TEST_F(GpuMemory, ACallThatReadsHostMemoryIsNotCaptured) {
+TEST_F(GpuMemory, CapturedCallsThatReadHostMemoryFailInCuda) {
   const auto samples = allocate<float>(100);
   const auto counts = allocate<int64_t>(4);
   cudaStream_t stream = nullptr;
