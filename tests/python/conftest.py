@@ -1,6 +1,7 @@
 """The fixtures and the awkward inputs that the tests share."""
 
 import itertools
+import json
 import signal
 
 import numpy as np
@@ -11,6 +12,7 @@ from ml_dtypes import bfloat16, finfo
 import rational
 import warptally as wt
 from warptally import _core
+from warptally.cli import main
 
 # A shell starts background jobs with Ctrl-C ignored, and their children inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -214,3 +216,29 @@ LAYOUTS = {
     "misaligned": misaligned,
     "in records": in_records,
 }
+
+
+@pytest.fixture
+def report(capsys):
+    """Runs a command that must succeed, and gives its JSON."""
+
+    def report(*arguments):
+        status = main([*map(str, arguments), "--json"])
+        printed = capsys.readouterr()
+        assert status == 0, printed.err
+        return json.loads(printed.out)
+
+    return report
+
+
+@pytest.fixture
+def refusal(capsys):
+    """Runs a command that must fail, and gives its message."""
+
+    def refusal(*arguments):
+        assert main(list(map(str, arguments))) == 2
+        printed = capsys.readouterr()
+        assert (printed.out, printed.err.count("error:")) == ("", 1)
+        return printed.err.splitlines()[-1]
+
+    return refusal

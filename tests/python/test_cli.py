@@ -27,15 +27,6 @@ def points(tmp_path, monkeypatch):
     Path("p.csv").write_text(POINTS)
 
 
-@pytest.fixture
-def report(capsys):
-    def report(*arguments):
-        assert main([*arguments, "--json"]) == 0
-        return json.loads(capsys.readouterr().out)
-
-    return report
-
-
 def test_info(capsys):
     assert main(["info"]) == 0
     printed = capsys.readouterr().out

@@ -5,9 +5,9 @@ import gzip
 import numpy as np
 import pytest
 
-from warptally.cli import text_copy
+from warptally.cli import text_chunks
+from warptally.cli.formats import open_table
 from warptally.cli.selection import select
-from warptally.cli.source import open_table
 from warptally.cli.table import ReadOptions
 
 CLEAN = "shop,price,units\nNord,1.5,2\nSüd,2.25,3\nNord,1000.5,1\n"
@@ -135,7 +135,7 @@ def test_values(read, text, options, values):
         (CLEAN.encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged"),
-        (b"\x89PNG\r\n\x1a\n", "is an image"),
+        (b"\x89PNG\r\n\x1a\n", "cannot be read as an image"),
         (b"PK\x03\x04", "is a workbook"),
         (b"\x93NUMPY\x01\x00\x08\x00{'descr'", "cannot be read as an array"),
         (np.array([{}]), "cannot be read as an array"),
@@ -157,8 +157,8 @@ def test_decimals_are_correctly_rounded(read):
 
 
 def test_a_long_table_keeps_its_order_and_its_line_numbers(read, monkeypatch):
-    monkeypatch.setattr(text_copy, "CHUNK_CHARACTERS", 10_000)
-    count = 130_000  # more than one of DuckDB's row groups
+    monkeypatch.setattr(text_chunks, "CHUNK_CHARACTERS", 10_000)
+    count = 130_000
     text = "x y\n" + "".join(f" {i}  {-i}\n" for i in range(count))
     assert np.array_equal(read(text, "y,x").values, np.arange(count)[:, None] * [-1, 1])
     with pytest.raises(ValueError, match=f'line {count + 2}, column "y": "2O"'):

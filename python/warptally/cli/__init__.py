@@ -5,13 +5,26 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from warptally.cli.terminal import notice
+from warptally.cli.terminal import notice, progress
 
 BAD_INPUT = 2
 
 
+class _WithoutPandas:
+    """PyArrow would import pandas to look at any list, which takes longer than a small file."""
+
+    @staticmethod
+    def find_spec(name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command line on `arguments` (by default, the process's) and returns its status."""
+    if arguments is None:
+        sys.meta_path.insert(0, _WithoutPandas)
+        # As an exception, it lets the drafts of output files be removed.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         from warptally.cli.commands import app
 
@@ -28,6 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _drop_unwritable_output()
     except (ValueError, TypeError, OverflowError, RuntimeError) as error:
         notice(f"error: {error}")
+    finally:
+        progress.end()
     return BAD_INPUT
 
 

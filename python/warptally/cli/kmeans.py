@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,22 +12,37 @@ from typer import Option
 
 import warptally as wt
 from warptally.cli import options
-from warptally.cli.device import choose_device
-from warptally.cli.outputs import Output, check_outputs, inert_cell, inert_name, write_outputs
-from warptally.cli.report import digest, print_json
-from warptally.cli.selection import Selection, select
-from warptally.cli.source import open_table
-from warptally.cli.table import ReadOptions, Table
-from warptally.cli.terminal import counted, listed, notice, quoted
+from warptally.cli.cluster_rows import Problem, Request, prepare
+from warptally.cli.display import aligned, in_full, key_cells, print_table
+from warptally.cli.image_table import ImageTable
+from warptally.cli.outputs import TABLES, Writer, inert_cell, table_writer
+from warptally.cli.report import NamedColumns, Report
+from warptally.cli.run import Run
+from warptally.cli.selection import Selection
+from warptally.cli.table import Table
+from warptally.cli.terminal import counted, notice, progress
 
+EXAMPLE = "warptally kmeans places.csv -k 20 --columns longitude,latitude --plot clusters.png"
+METRICS = ("euclidean", "hamming", "categorical")
 SEEDINGS = ("k-means++", "random", "spaced")
 
 
 def kmeans(
+    run: Run,
     file: options.File,
     k: Annotated[int, Option("-k", metavar="K", min=1, help="The number of clusters.")],
     columns: options.Columns = None,
     weights: options.Weights = None,
+    metric: Annotated[
+        str | None, Option(metavar="M", help=f"{', '.join(METRICS)}. By default, what suits FILE.")
+    ] = None,
+    standardize: Annotated[
+        bool, Option("--standardize", help="Cluster each column's z-scores.")
+    ] = False,
+    symbol_width: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="Read N characters of a sequence as one symbol."),
+    ] = None,
     init: Annotated[
         str, Option(metavar="NAME|FILE", help=f"{', '.join(SEEDINGS)}, or a file of K centres.")
     ] = "k-means++",
@@ -36,128 +52,126 @@ def kmeans(
         float, Option(metavar="T", min=0, help="Stop when at most this share of the rows moves.")
     ] = 1e-3,
     n_init: Annotated[int, Option(metavar="N", min=1, help="Keep the best of N seeds.")] = 1,
-    labels: Annotated[Path | None, options.output("each row's cluster")] = None,
+    labels: Annotated[
+        Path | None, options.output("each row's cluster", ", or a picture as .png")
+    ] = None,
     centers: Annotated[Path | None, options.output("the centres")] = None,
     representatives: Annotated[Path | None, options.output("each cluster's central row")] = None,
-    device: options.Device = "auto",
-    threads: options.Threads = None,
-    as_json: options.Json = False,
-    decimal: options.Decimal = None,
-    thousands: options.Thousands = None,
-    delimiter: options.Delimiter = None,
-    encoding: options.Encoding = "utf-8",
-    skip_rows: options.SkipRows = None,
-    header: options.Header = None,
 ) -> None:
     """Cluster the rows of FILE with exact k-means."""
     init_file = None if init in SEEDINGS else Path(init)
     if init_file and not init_file.exists():
         raise ValueError(f"--init {init} is neither a file nor one of {', '.join(SEEDINGS)}")
-    check_outputs(
-        [path for path in (labels, centers, representatives) if path],
-        [path for path in (file, init_file) if path],
-    )
-    reading = ReadOptions(decimal, thousands, delimiter, encoding, skip_rows, header)
-    with open_table(file, reading) as table:
-        rows = select(table, columns, weights)
-        if k > len(rows.values):
-            raise ValueError(f"-k {k} is more than the {counted(len(rows.values), 'usable row')}")
-        start = _read_centers(init_file, rows.column_names, k) if init_file else init
-        device = choose_device(device, rows.values.size * k, threads)
+    if metric not in (None, *METRICS):
+        raise ValueError(f"--metric {metric} is not one of {', '.join(METRICS)}")
+    others = [(labels, TABLES | {".png"}), (centers, TABLES), (representatives, TABLES)]
+    run.check_outputs(file, init_file, others=others)
+    request = Request(k, columns, weights, metric, standardize, symbol_width, init_file)
+    with run.open(file, any_letters=True) as table:
+        image = table if isinstance(table, ImageTable) and not (columns or weights) else None
+        paints = labels is not None and labels.suffix.lower() == ".png"
+        if paints and image is None:
+            raise ValueError(
+                f"cannot write {labels}: labels are CSV or .npy, unless FILE is a whole image"
+            )
+        problem = prepare(table, request)
+        rows, where = problem.selection, run.where(k * problem.work)
+
+        def show_progress(iteration: int, moved: int) -> None:
+            text = f"iteration {iteration}: {counted(moved, 'row')} moved"
+            progress.show(text, iteration / max(max_iter, 1))
+
         with warnings.catch_warnings(action="always", category=UserWarning):
             warnings.showwarning = lambda message, *_: notice(str(message))
             fit = wt.kmeans(
-                rows.values,
+                problem.rows,
                 k,
-                init=start,
+                metric=problem.metric,
+                init=init if problem.start is None else problem.start,
                 weights=rows.weights,
                 max_iter=max_iter,
                 tol=tol,
                 n_init=n_init,
                 seed=seed,
-                device=device,
-                threads=threads,
+                callback=show_progress if progress.is_watched else None,
+                **where,
             )
-        outputs = {}
-        if labels:
-            outputs[labels] = _labels(rows, fit.labels)
+        names, found = rows.column_names, problem.restore(fit.centers)
+        files: dict[Path, Writer] = {}
+        if labels and image and paints:
+            files[labels] = lambda file: image.write_painted(file, found, fit.labels)
+        elif labels:
+            files[labels] = _labels(labels, rows, fit.labels)
         if centers:
-            outputs[centers] = Output(fit.centers, rows.column_names, fit.centers.tolist)
-        if representatives:
-            central = wt.representatives(rows.values, fit.centers, device=device, threads=threads)
-            outputs[representatives] = _representatives(table, rows.table_rows(central))
-        write_outputs(outputs)
-
-    results: dict[str, Any] = {
-        "metric": "euclidean",
-        "centers": fit.centers.tolist(),
-        "counts": fit.counts.tolist(),
-        "inertia": fit.inertia,
-        "moved": fit.moved,
-        "converged": fit.converged,
-    }
-    if as_json:
-        run = {"rows": len(rows.values), "skipped_rows": rows.skipped_rows}
-        run_on = {"columns": rows.column_names, "device": device, "digest": digest(results)}
-        print_json(run | run_on | results)
-        return
-
-    from warptally.cli.cluster_table import print_clusters
-
-    summary = (
-        f"{counted(len(rows.values), 'row')} in {counted(k, 'cluster')}, "
-        f"{'converged' if fit.converged else 'not converged'} after "
-        f"{counted(fit.n_iter, 'iteration')}\n"
-        f"inertia {fit.inertia:.10g}, device {device}, digest {digest(results)}"
-    )
-    print_clusters(rows.column_names, results["centers"], results["counts"], summary)
-
-
-def _read_centers(path: Path, names: list[str], k: int) -> NDArray[Any]:
-    with open_table(path, ReadOptions()) as table:
-        columns = _center_columns(table, names)
-        centers, missing = table.numbers(columns)
-        if missing is not None:
-            raise ValueError(f"{table.place(int(missing.any(axis=1).argmax()))}: a cell is missing")
-    if len(centers) != k:
-        raise ValueError(f"--init {path} has {counted(len(centers), 'row')}, but -k is {k}")
-    return centers
-
-
-def _center_columns(table: Table, names: list[str]) -> list[int]:
-    """The columns with these names if it has them all, and else its numeric ones in order."""
-    wanted = list(map(inert_name, names))
-    offered = list(map(inert_name, table.column_names)) if table.has_header else []
-    namesakes = [
-        [i for i, other in enumerate(offered) if other == name]
-        or [i for i, other in enumerate(offered) if other.casefold() == name.casefold()]
-        for name in wanted
-    ]
-    columns = [found[0] for found in namesakes if len(found) == 1]
-    if len(set(columns)) == len(names):
-        return columns
-    columns = table.numeric_columns()
-    if len(columns) != len(names):
-        raise ValueError(
-            f"--init {table.name} has {counted(len(columns), 'numeric column')}, "
-            f"but needs one for each of {listed(names)}"
-        )
-    for name, column, found in zip(names, columns, namesakes, strict=True):
-        if found and column not in found:
-            raise ValueError(
-                f"--init {table.name} has {quoted(name)} in another position, and not every "
-                f"name matches; name its columns {listed(names)}, or put them in that order"
+            files[centers] = table_writer(
+                centers, lambda: found, names, found.reshape(k, -1).tolist
             )
-    return columns
+        if representatives:
+            central = wt.representatives(problem.rows, fit.centers, metric=problem.metric, **where)
+            central = rows.table_rows(central)
+            files[representatives] = _representatives(representatives, table, central)
+        report = _Clusters(len(rows.values), rows.skipped_rows, names, problem, fit, found, image)
+        run.deliver(report, where, files)
 
 
-def _labels(rows: Selection, labels: NDArray[np.int32]) -> Output:
+@dataclass(frozen=True)
+class _Clusters(Report):
+    problem: Problem
+    fit: wt.KMeansFit
+    centers: NDArray[Any]  # in the file's own terms
+    image: ImageTable | None
+
+    def results(self) -> dict[str, Any]:
+        return {
+            "metric": self.problem.metric,
+            "centers": self.centers.tolist(),
+            "counts": self.fit.counts.tolist(),
+            "inertia": self.fit.inertia,
+            "moved": self.fit.moved,
+            "converged": self.fit.converged,
+        }
+
+    def table(self) -> NamedColumns:
+        k = len(self.centers)
+        coordinates = zip(self.columns, self.centers.reshape(k, -1).T.tolist(), strict=True)
+        return [("cluster", range(k)), *coordinates, ("rows", self.fit.counts.tolist())]
+
+    def show(self) -> None:
+        (_, clusters), *coordinates, (_, counts) = self.table()
+        as_cells = aligned if self.centers.dtype.kind == "f" else key_cells
+        values = [(name, as_cells(column)) for name, column in coordinates]
+        labels, sizes = [("cluster", key_cells(clusters))], [("rows", in_full(counts))]
+        print_table(labels, values, sizes, counts, "--centers")
+        print(
+            f"\n{counted(self.rows, 'row')} in {counted(len(clusters), 'cluster')}, "
+            f"{'converged' if self.fit.converged else 'not converged'} after "
+            f"{counted(self.fit.n_iter, 'iteration')}\ninertia {self.fit.inertia:.10g}, ",
+            end="",
+        )
+
+    def draw(self, figure: Any) -> None:
+        from warptally.cli import plots
+
+        problem, fit = self.problem, self.fit
+        if self.image:
+            plots.palette(figure, self.image.colours(self.centers), fit.counts)
+        elif problem.metric == "euclidean" and len(self.columns) <= 2:
+            plots.clusters(figure, self.columns, problem.selection.values, fit.labels, self.centers)
+        else:
+            plots.clusters(
+                figure, self.columns, problem.rows, fit.labels, fit.centers, problem.spread
+            )
+
+
+def _labels(path: Path, rows: Selection, labels: NDArray[np.int32]) -> Writer:
     padded = np.full(len(rows.used), -1, labels.dtype)
     padded[rows.used] = labels
-    return Output(padded, ["cluster"], lambda: ([i if i >= 0 else ""] for i in map(int, padded)))
+    return table_writer(
+        path, lambda: padded, ["cluster"], lambda: ([i if i >= 0 else ""] for i in map(int, padded))
+    )
 
 
-def _representatives(table: Table, central: NDArray[np.int64]) -> Output:
+def _representatives(path: Path, table: Table, central: NDArray[np.int64]) -> Writer:
     def rows() -> Iterator[list[object]]:
         cells = iter(table.cells(central[central >= 0].tolist()))
         for cluster, row in enumerate(central.tolist()):
@@ -166,4 +180,4 @@ def _representatives(table: Table, central: NDArray[np.int64]) -> Output:
             else:
                 yield [cluster, row, *map(inert_cell, next(cells))]
 
-    return Output(central, ["cluster", "row", *table.column_names], rows)
+    return table_writer(path, lambda: central, ["cluster", "row", *table.column_names], rows)

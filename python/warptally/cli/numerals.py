@@ -1,4 +1,4 @@
-"""How numbers are written in cells. The patterns mean the same to Python and to DuckDB."""
+"""How numbers are written in cells. The patterns mean the same to Python and to Arrow."""
 
 import re
 from collections.abc import Set
@@ -62,6 +62,7 @@ PATTERNS = {
     Kind.THOUSANDS_OTHER: Marks(".,", SPACES + APOSTROPHES).pattern,
     Kind.INFINITE: f"{_SIGN}(?i:inf|infinity)",
 }
+ANY_NUMBER = "|".join(f"(?:{pattern})" for pattern in PATTERNS.values())  # or a missing one
 NUMBER_KINDS = frozenset(Kind) - {Kind.MISSING, Kind.TEXT}
 _ANY_KIND = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in PATTERNS.items()))
 

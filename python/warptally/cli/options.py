@@ -10,8 +10,8 @@ from warptally.cli.records import WHITESPACE
 CHARACTER_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE}
 
 
-def output(what: str) -> Any:
-    return Option(metavar="OUT", readable=False, help=f"Write {what}, as CSV or .npy.")
+def output(what: str, more: str = "") -> Any:
+    return Option(metavar="OUT", readable=False, help=f"Write {what}, as CSV or .npy{more}.")
 
 
 def _delimiter(value: str | None) -> str | None:
@@ -40,7 +40,10 @@ def _thousands(context: Context, value: str | None) -> str | None:
 
 File = Annotated[
     Path,
-    Argument(metavar="FILE", help="A text table (also gzipped), a .npy array, or - for stdin."),
+    Argument(
+        metavar="FILE",
+        help="A table (text, Parquet or Arrow), a .npy array, an image, sequences, or - for stdin.",
+    ),
 ]
 Columns = Annotated[
     str | None,
@@ -52,6 +55,11 @@ Device = Annotated[
 ]
 Threads = Annotated[
     int | None, Option(metavar="N", min=1, help="CPU threads. By default, one for each core.")
+]
+Output = Annotated[Path | None, output("the table of results")]
+Plot = Annotated[
+    Path | None,
+    Option(metavar="OUT.png", readable=False, help="Draw the results, as .png, .svg or .pdf."),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Decimal = Annotated[

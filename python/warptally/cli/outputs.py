@@ -6,9 +6,8 @@ import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,19 +21,19 @@ TEXT_PREFIX = "'"  # what spreadsheets take to mean "this is text"
 OTHER_FORMATS = {".arrow", ".gz", ".jpeg", ".jpg", ".json", ".npz", ".parquet", ".png", ".xlsx"}
 
 
-@dataclass(frozen=True)
-class Output:
-    """One result, as an array for `.npy` and as a header and rows for CSV."""
+TABLES, PICTURES = frozenset({".csv", ".npy"}), frozenset({".png", ".svg", ".pdf"})
 
-    array: NDArray[Any]
-    header: Sequence[str]
-    rows: Callable[[], Iterable[Iterable[object]]]
+Writer = Callable[[IO[bytes]], None]
 
 
-def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
-    """Refuses, before the work starts, the paths that could not or must not be written."""
+def check_outputs(outputs: Sequence[tuple[Path, frozenset[str]]], inputs: Iterable[Path]) -> None:
+    """Refuses, before the work starts, the paths that could not or must not be written.
+
+    Each comes with the suffixes that it may have. CSV may have any that is not misleading.
+    """
     sources = [Path("/dev/stdin") if path == STANDARD_INPUT else path for path in inputs]
-    for index, path in enumerate(outputs):
+    for index, (path, kinds) in enumerate(outputs):
+        suffix = path.suffix.lower()
         target = path.resolve()
         if path == STANDARD_INPUT or (path.exists() and not path.is_file()):
             problem = "it is not a regular file"
@@ -42,10 +41,14 @@ def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
             problem = "it is an input"
         elif _same_file(path, Path("/dev/stdout")):
             problem = "it is standard output"
-        elif target in (other.resolve() for other in outputs[:index]):
+        elif target in (other.resolve() for other, _ in outputs[:index]):
             problem = "two options name it"
-        elif path.suffix.lower() in OTHER_FORMATS:
-            problem = "results are written as CSV or .npy"
+        elif suffix not in kinds and (".csv" not in kinds or suffix in OTHER_FORMATS | PICTURES):
+            problem = (
+                "results are written as CSV or .npy"
+                if ".csv" in kinds
+                else "a plot is .png, .svg or .pdf"
+            )
         elif not target.parent.is_dir():
             problem = "its folder does not exist"
         elif not all(os.access(p, os.W_OK) for p in (target, target.parent) if p.exists()):
@@ -55,18 +58,18 @@ def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path]) -> None:
         raise ValueError(f"cannot write {path}: {problem}")
 
 
-def write_outputs(outputs: Mapping[Path, Output]) -> None:
+def write_outputs(outputs: Mapping[Path, Writer]) -> None:
     """Writes every file beside its target, and only then gives each its name."""
     drafts: dict[Path, Path] = {}
     try:
-        for path, output in outputs.items():
+        for path, write in outputs.items():
             target = path.resolve()
             drafts[target] = target.with_name(f".warptally-{secrets.token_hex(8)}")
             try:
                 with drafts[target].open("xb") as file:
                     if target.exists():
                         shutil.copymode(target, drafts[target])
-                    _write(file, output, as_array=path.suffix.lower() == ".npy")
+                    write(file)
                     file.flush()
                     os.fsync(file.fileno())
             except OSError as error:
@@ -88,15 +91,44 @@ def inert_name(name: str) -> str:
     return TEXT_PREFIX + name if is_number(name) else inert_cell(name)
 
 
-def _write(file: BinaryIO, output: Output, *, as_array: bool) -> None:
-    if as_array:
-        np.save(file, output.array)
-        return
-    text = io.TextIOWrapper(file, "utf-8", newline="")
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(inert_name, output.header))
-    writer.writerows(output.rows())
-    text.detach()
+def table_writer(
+    path: Path,
+    array: Callable[[], NDArray[Any]],
+    header: Sequence[str],
+    rows: Callable[[], Iterable[Iterable[object]]],
+) -> Writer:
+    """The array for a `.npy` file, and else CSV."""
+
+    def write_csv(file: IO[bytes]) -> None:
+        text = io.TextIOWrapper(file, "utf-8", newline="")
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(map(inert_name, header))
+        writer.writerows(rows())
+        text.detach()
+
+    return (lambda file: np.save(file, array())) if path.suffix.lower() == ".npy" else write_csv
+
+
+def columns_writer(path: Path, columns: Sequence[tuple[str, Sequence[Any]]]) -> Writer:
+    """As `.npy`, they are the fields of a record array."""
+    names = [name for name, _ in columns]
+
+    def as_records() -> NDArray[Any]:
+        arrays = [np.array(column) for _, column in columns]
+        fields = [
+            name if names.count(name) == 1 else f"{name} {i + 1}" for i, name in enumerate(names)
+        ]
+        return np.rec.fromarrays(
+            [a.astype(float) if a.dtype == object else a for a in arrays], names=fields
+        )
+
+    def as_rows() -> Iterable[Iterable[object]]:
+        inert = [
+            [inert_cell(c) if isinstance(c, str) else c for c in column] for _, column in columns
+        ]
+        return zip(*inert, strict=True)
+
+    return table_writer(path, as_records, names, as_rows)
 
 
 def _same_file(a: Path, b: Path) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 WHITESPACE = " "  # as a delimiter: any run of spaces and tabs
 PADDING = " \t\u00a0"  # ignored around a cell
+LONGEST_CELL = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,9 @@ class Record:
     def filled_width(self) -> int:
         """The number of cells, less the empty ones at the end."""
         return max((i + 1 for i, cell in enumerate(self.cells) if cell), default=0)
+
+    def padded(self, width: int) -> list[str]:
+        return [*self.cells, *[""] * width][:width]
 
 
 def tidy(text: str, delimiter: str) -> str:
@@ -32,7 +36,8 @@ def tidy(text: str, delimiter: str) -> str:
 def records(
     lines: Iterable[str], delimiter: str, first_line: int, *, strict: bool = False
 ) -> Iterator[Record]:
-    """Leaves out empty lines, as DuckDB does. A quoted cell can span several lines."""
+    """Leaves out empty lines. A quoted cell can span several lines."""
+    csv.field_size_limit(LONGEST_CELL)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = first_line
     try:

@@ -1,4 +1,4 @@
-"""The columns that `--columns` and `--weights` name, and the rows that have them all."""
+"""The columns that `--columns`, `--weights` and `--by` name, and the rows that have them all."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -26,54 +26,90 @@ class Selection:
         return np.where(indices < 0, -1, np.flatnonzero(self.used)[indices])
 
 
+class Choice:
+    def __init__(
+        self, table: Table, columns: str | None, weights: str | None, by: str | None = None
+    ) -> None:
+        self.weight = [] if weights is None else [_find_column(table, weights)]
+        self.unit = table.column_names[self.weight[0]] if self.weight else "count"
+        self.keys = [] if by is None else _find_columns(table, "--by", by)
+        self._table = table
+        self._named = [] if columns is None else _find_columns(table, "--columns", columns)
+        self._others = sorted({*range(len(table.column_names))} - {*self.weight, *self.keys})
+        self._by_default: list[int] = []
+
+    def columns(self, most: int | None = None) -> list[int]:
+        """Those named, or else the numeric ones. Call it within the table's `settled`."""
+        table = self._table
+        chosen = self._named or self._choose_numeric()
+        if not chosen:
+            raise ValueError(
+                f"{table.name} has no numeric column to use among {listed(table.column_names)}; "
+                "if its cells are split wrongly, give --delimiter"
+            )
+        if most and len(chosen) > most:
+            among = listed(table.names_of(chosen))
+            raise ValueError(f"give --columns with at most {most} of {among}")
+        return chosen
+
+    def key_column(self) -> int:
+        """The one named, or else the only one, or else the only numeric one."""
+        chosen = self._named or (self._others if len(self._others) == 1 else self._choose_numeric())
+        if len(chosen) != 1:
+            among = listed(self._table.names_of(self._named or self._others))
+            raise ValueError(f"give --columns with one of {among}")
+        return chosen[0]
+
+    def announce(self) -> None:
+        """Says which columns were taken by default."""
+        table, chosen = self._table, self._by_default
+        unused = table.names_of(sorted({*self._others} - {*chosen}))
+        if chosen and (table.has_header or unused):
+            left_out = f"; not numeric: {listed(unused)}" if unused else ""
+            notice(f"using {listed(table.names_of(chosen))}{left_out}")
+        elif chosen:
+            notice(f"using {counted(len(chosen), 'column')}")
+
+    def _choose_numeric(self) -> list[int]:
+        self._by_default = sorted({*self._table.numeric_columns()} & {*self._others})
+        return self._by_default
+
+
 def select(table: Table, columns: str | None, weights: str | None) -> Selection:
-    weight_column = [] if weights is None else [_find_column(table, weights)]
-    chosen = (
-        _default_columns(table, weight_column) if columns is None else _find_columns(table, columns)
-    )
-    values, missing = table.numbers(chosen + weight_column)
+    choice = Choice(table, columns, weights)
+    weight_column = choice.weight
+
+    def read() -> tuple[list[int], NDArray[Any], NDArray[np.bool_] | None]:
+        chosen = choice.columns()
+        return chosen, *table.matrix(chosen + weight_column)
+
+    chosen, values, missing = table.settled(read)
+    choice.announce()
     used = np.ones(len(values), bool) if missing is None else np.asarray(~missing.any(axis=1))
     if weight_column and (negative := np.flatnonzero(values[:, -1] < 0)).size:
         row = int(negative[0])
         raise ValueError(f"{table.place(row)}: the weight {values[row, -1]} is negative")
     if missing is not None:
         gaps = np.array(chosen + weight_column)[missing.any(axis=0)]
-        where = listed([table.column_names[column] for column in gaps])
+        where = listed(table.names_of(gaps.tolist()))
         if not used.any():
-            raise ValueError(f"every row of {table.name} has a missing cell, in {where}")
+            raise ValueError(f"{table.every_row_has_a_gap()}, in {where}")
         values = values[used]
         notice(
             f"skipped {counted(len(used) - len(values), 'row')} for "
             f"{counted(int(missing.sum()), 'missing cell')} in {where}"
         )
-    names = [table.column_names[column] for column in chosen]
+    names = table.names_of(chosen)
     return Selection(
         names, values[:, : len(chosen)], values[:, -1] if weight_column else None, used
     )
 
 
-def _default_columns(table: Table, excluded: list[int]) -> list[int]:
-    names = table.column_names
-    chosen = [column for column in table.numeric_columns() if column not in excluded]
-    if not chosen:
-        raise ValueError(
-            f"{table.name} has no numeric column to use among {listed(names)}; "
-            "if its cells are split wrongly, give --delimiter"
-        )
-    others = [names[column] for column in sorted({*range(len(names))} - {*chosen, *excluded})]
-    left_out = f"; not numeric: {listed(others)}" if others else ""
-    if table.has_header or others:
-        notice(f"using {listed([names[column] for column in chosen])}{left_out}")
-    else:
-        notice(f"using {counted(len(chosen), 'column')}")
-    return chosen
-
-
-def _find_columns(table: Table, wanted: str) -> list[int]:
+def _find_columns(table: Table, option: str, wanted: str) -> list[int]:
     parts = [wanted] if wanted in table.column_names else wanted.split(",")
     columns = [_find_column(table, part) for part in parts]
     if len(set(columns)) < len(columns):
-        raise ValueError(f"--columns {wanted} names a column twice")
+        raise ValueError(f"{option} {wanted} names a column twice")
     return columns
 
 

@@ -1,74 +1,80 @@
-"""Opens FILE, and hands it to the reader for its kind."""
+"""FILE as bytes that can be read more than once, whatever it is."""
 
 import gzip
 import io
+import os
+import shutil
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import cast
+from tempfile import TemporaryFile
+from typing import IO
 
-import numpy as np
-
-from warptally.cli.array_table import ArrayTable
-from warptally.cli.table import ReadOptions, Table
+from warptally.cli.table import ReadOptions
 
 STANDARD_INPUT = Path("-")
 GZIP_SIGNATURE = b"\x1f\x8b"
-NPY_SIGNATURE = b"\x93NUMPY"
-UNREAD_KINDS = {
-    "an image": (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*"),
-    "a Parquet file": (b"PAR1\x15",),
-    "an Arrow file": (b"ARROW1\0", b"\xff\xff\xff\xff"),
-    "a workbook or a zip archive": (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
-    "compressed, but not with gzip": (b"\xfd7zXZ", b"BZh91AY", b"\x28\xb5\x2f\xfd"),
-}
 
 
-@contextmanager
-def open_table(path: Path, options: ReadOptions) -> Iterator[Table]:
-    """The table in `path`. Its first bytes decide its kind, since a pipe has no name to go by."""
-    name = "standard input" if path == STANDARD_INPUT else str(path)
-    with ExitStack() as stack:
+class Source:
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        is_piped = path == STANDARD_INPUT
+        if is_piped and sys.stdin is None:
+            raise ValueError("standard input is closed")
+        self.name = "standard input" if is_piped else str(path)
+        self._file: IO[bytes] = (
+            sys.stdin.buffer if is_piped else stack.enter_context(path.open("rb"))
+        )
+        if is_piped or not path.is_file():
+            # It has no name to leave behind.
+            copy = stack.enter_context(TemporaryFile())  # noqa: SIM115
+            shutil.copyfileobj(self._file, copy)
+            copy.flush()
+            self._file = copy
+        self._size = os.fstat(self._file.fileno()).st_size
+        self.is_zipped = os.pread(self._file.fileno(), 2, 0) == GZIP_SIGNATURE
+        self._reading = self._file
+
+    @property
+    def path(self) -> Path:
+        """One that no library can take for a pattern or a URL."""
+        return Path(f"/proc/self/fd/{self._file.fileno()}")
+
+    @contextmanager
+    def binary(self) -> Iterator[IO[bytes]]:
+        """From the start, with a position of its own."""
+        with self.path.open("rb") as file:
+            self._reading = file
+            try:
+                yield io.BufferedReader(gzip.GzipFile(fileobj=file)) if self.is_zipped else file
+            except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+                raise ValueError(f"{self.name} is damaged: {error}") from error
+
+    @contextmanager
+    def text(self, options: ReadOptions) -> Iterator[io.TextIOWrapper]:
+        """With plain line ends, and from after a byte-order mark and the skipped rows."""
+        with self.binary() as file:
+            try:
+                text = io.TextIOWrapper(file, options.encoding)
+            except LookupError as error:
+                raise ValueError(f"--encoding {options.encoding} is not a text encoding") from error
+            try:
+                if text.read(1) != "\ufeff":
+                    text.seek(0)
+                for _ in islice(text, options.skip_rows or 0):
+                    pass
+                yield text
+            except UnicodeError as error:
+                raise ValueError(
+                    f"{self.name} is not {options.encoding} text, nor any other kind of file that "
+                    "warptally reads; if it is text, give its --encoding, such as cp1252 or utf-16"
+                ) from error
+
+    def share_read(self) -> float:
         try:
-            table = _read(path, name, options, stack)
-        except UnicodeError as error:
-            raise ValueError(
-                f"{name} is neither a .npy array nor {options.encoding} text; "
-                "for other text, give its --encoding, such as cp1252 or utf-16"
-            ) from error
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(f"{name} is damaged: {error}") from error
-        yield table
-
-
-def _read(path: Path, name: str, options: ReadOptions, stack: ExitStack) -> Table:
-    piped = path == STANDARD_INPUT
-    if piped and sys.stdin is None:
-        raise ValueError("standard input is closed")
-    stream = cast(
-        io.BufferedReader, sys.stdin.buffer if piped else stack.enter_context(path.open("rb"))
-    )
-    zipped = stream.peek(1).startswith(GZIP_SIGNATURE)
-    if zipped:
-        stream = cast(io.BufferedReader, stack.enter_context(gzip.GzipFile(fileobj=stream)))
-    start = stream.peek(16)
-    for kind, signatures in UNREAD_KINDS.items():
-        if start.startswith(signatures):
-            raise ValueError(f"{name} is {kind}; warptally reads text tables and .npy arrays")
-    if start.startswith(NPY_SIGNATURE):
-        mappable = path.is_file() and not piped and not zipped
-        try:
-            array = np.load(path, "r") if mappable else np.load(io.BytesIO(stream.read()))
-        except Exception as error:  # A damaged header fails in any of Python's own parsers.
-            raise ValueError(f"{name} cannot be read as an array of numbers: {error}") from error
-        return ArrayTable(name, array)
-
-    from warptally.cli.text_table import open_text_table
-
-    try:
-        text = io.TextIOWrapper(stream, options.encoding)
-    except LookupError as error:
-        raise ValueError(f"--encoding {options.encoding} is not a text encoding") from error
-    return stack.enter_context(open_text_table(name, text, options))
+            return os.lseek(self._reading.fileno(), 0, os.SEEK_CUR) / max(self._size, 1)
+        except (ValueError, OSError):  # it is closed
+            return 1.0

@@ -1,0 +1,115 @@
+"""Cuts a text table into chunks of whole records, so that memory does not grow with its length."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from warptally.cli.records import LONGEST_CELL, PADDING, MisshapenError, Record, records, tidy
+
+CHUNK_CHARACTERS = 1 << 22
+
+
+@dataclass(frozen=True)
+class Chunk:
+    text: str  # which ends with a line end
+    first_line: int
+    delimiter: str
+    is_last: bool = False
+    has_padded_quotes: bool = False
+
+    @cached_property
+    def data(self) -> bytes:
+        return self.text.encode()
+
+    def matches(self, pattern: str) -> bool:
+        offsets = pa.py_buffer(np.array([0, len(self.data)]))
+        whole = pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(self.data))
+        return bool(pc.match_substring_regex(whole, pattern).true_count)
+
+    def records(self) -> Iterator[Record]:
+        """Less the lines of nothing but padding."""
+        lines = io.StringIO(self.text).readlines()
+        for record in records(lines, self.delimiter, self.first_line):
+            line = lines[record.line - self.first_line]
+            if line.strip(PADDING + "\n") or len(record.cells) > 1:
+                yield record
+
+
+def read_lines(text: io.TextIOBase) -> str:
+    lines = text.read(CHUNK_CHARACTERS) + text.readline()
+    if "\0" in lines:
+        raise UnicodeError
+    return lines
+
+
+def chunks(text: io.TextIOBase, line: int, delimiter: str) -> Iterator[Chunk]:
+    """The last has any rows of empty cells at the end of the table, and a fair run before them."""
+    held, only_empty_cells = None, re.compile(f'[{re.escape(delimiter + PADDING)}"\n]*')
+    while lines := read_lines(text):
+        chunk = Chunk(tidy(_ended(lines), delimiter), line, delimiter)
+        if '"' in lines and not _has_regular_quotes(chunk):
+            chunk = _with_quotes_closed(chunk, text)
+        line += int(np.count_nonzero(np.frombuffer(chunk.data, np.uint8) == ord("\n")))
+        if held and (len(lines) < CHUNK_CHARACTERS // 2 or only_empty_cells.fullmatch(chunk.text)):
+            is_padded = held.has_padded_quotes or chunk.has_padded_quotes
+            chunk = replace(held, text=held.text + chunk.text, has_padded_quotes=is_padded)
+        elif held:
+            yield held
+        held = chunk
+    if held:
+        yield replace(held, is_last=True)
+
+
+def _ended(lines: str) -> str:
+    return lines if lines.endswith("\n") else lines + "\n"
+
+
+def _has_regular_quotes(chunk: Chunk) -> bool:
+    """Whether each pair starts and ends a cell, or touches another, as in a doubled quote."""
+    data = np.frombuffer(chunk.data, np.uint8)
+    quotes = np.flatnonzero(data == ord('"'))
+    if len(quotes) % 2 or not chunk.delimiter.isascii():
+        return False
+    is_edge = np.isin(np.arange(256), list(f'"\n{chunk.delimiter}'.encode()))
+    # Before the first byte, the index wraps round to the last line end.
+    return bool(is_edge[data[quotes[::2] - 1]].all() and is_edge[data[quotes[1::2] + 1]].all())
+
+
+def _with_quotes_closed(chunk: Chunk, text: io.TextIOBase) -> Chunk:
+    """A CSV parser takes a quote that is never closed, or is closed too soon, in silence."""
+    mark = f"\\x{{{ord(chunk.delimiter):x}}}"
+    padding = "" if chunk.delimiter == " " else " *"
+    opened, bare = '"(?:[^"]|"")*', f'(?:[^" {mark}\\n][^{mark}\\n]*)?'
+    tight_cells = f'^(?:(?:{opened}"|{padding}{bare})[{mark}\\n])*'
+    padded_cells = f'^(?:{padding}(?:{opened}"{padding}|{bare})[{mark}\\n])*'
+    limit = len(chunk.text) + LONGEST_CELL
+    while not chunk.matches(f"{tight_cells}$"):
+        if chunk.matches(f"{padded_cells}$"):
+            return replace(chunk, has_padded_quotes=True)
+        more, room, num_quotes = [], limit - len(chunk.text), 0
+        while room > 0 and num_quotes % 2 == 0 and (line := text.readline()):
+            more.append(_ended(line))
+            room -= len(line)
+            num_quotes += line.count('"')
+        if not more or not chunk.matches(f"{padded_cells}{padding}{opened}$"):
+            raise _badly_quoted(chunk)
+        chunk = replace(chunk, text=chunk.text + tidy("".join(more), chunk.delimiter))
+    return chunk
+
+
+def _badly_quoted(chunk: Chunk) -> MisshapenError:
+    """Python's strict parser finds the line, once the padding that we allow is gone."""
+    unpadded = re.sub(f'" +(?=[{re.escape(chunk.delimiter)}\n])', '"', chunk.text)
+    lines = io.StringIO(chunk.text if chunk.delimiter == " " else unpadded)
+    try:
+        for _ in records(lines, chunk.delimiter, chunk.first_line, strict=True):
+            pass
+    except MisshapenError as error:
+        return error
+    return MisshapenError(chunk.first_line, "a cell from here on is badly quoted")

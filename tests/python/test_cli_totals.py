@@ -1,0 +1,243 @@
+"""`sum`, `count` and `hist`, against fractions, whatever the chunks that a file is read in."""
+
+import csv
+import math
+import tracemalloc
+from collections import Counter, defaultdict
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from warptally.cli import array_table, main, text_chunks
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=[1, 3], ids=["one thread", "three threads"])
+def in_chunks(request, monkeypatch):
+    monkeypatch.setattr(text_chunks, "CHUNK_CHARACTERS", 700)
+    return ["--threads", request.param]
+
+
+def saved(text):
+    Path("t.csv").write_text(text)
+    return "t.csv"
+
+
+def saved_rows(rows, **dialect):
+    with Path("t.csv").open("w", newline="") as file:
+        csv.writer(file, **dialect).writerows(rows)
+    return "t.csv"
+
+
+def decimals(rng, size, digits, most_scale):
+    """The scale grows down the column, and a tenth of the cells are missing."""
+    scales = np.sort(rng.integers(0, most_scale + 1, size))
+    numbers = rng.integers(-(10**digits), 10**digits, size)
+    cells = [f"{Decimal(int(n)).scaleb(-int(s)):f}" for n, s in zip(numbers, scales, strict=True)]
+    return [rng.choice(["", "NA"]) if rng.random() < 0.1 else cell for cell in cells]
+
+
+def as_printed(exact):
+    return int(exact) if exact.denominator == 1 else float(exact)
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize(("digits", "most_scale"), [(3, 2), (12, 6), (17, 1)])
+def test_sums_as_written(report, rng, in_chunks, quoting, is_weighted, digits, most_scale):
+    size = 600
+    shops = rng.choice(["Nord", "NA", "", 'the "old"\nshop, 2', "Süd"], size).tolist()
+    years = np.sort(rng.integers(1990, 2030, size)).tolist()
+    prices, units = decimals(rng, size, digits, most_scale), decimals(rng, size, digits, most_scale)
+    rows = list(zip(shops, years, prices, units, strict=True))
+    path = saved_rows([["shop", "year", "price", "units"], *rows], quoting=quoting)
+
+    sums, weights = defaultdict(Fraction), defaultdict(Fraction)
+    for shop, year, price, unit in rows:
+        if not is_weighted or unit not in ("", "NA"):
+            has_price = price not in ("", "NA")
+            weight = (Fraction(unit) if is_weighted else 1) * has_price
+            sums[shop, year] += weight * Fraction(price if has_price else 0)
+            weights[shop, year] += weight
+    keys = sorted(sums)
+    options = ["--columns", "price", "--by", "shop,year", *["--weights", "units"] * is_weighted]
+    found = report("sum", path, *options, *in_chunks)
+    assert found["groups"] == list(map(list, keys))
+    assert found["sum"] == [[as_printed(sums[key])] for key in keys]
+    assert found["weight"] == [[as_printed(weights[key])] for key in keys]
+    assert found["mean"] == [[float(sums[k] / weights[k]) if weights[k] else "nan"] for k in keys]
+
+
+@pytest.mark.parametrize("last", ["0.1234567890123456789", "1e30", "123456789012345680"])
+def test_one_late_cell_makes_the_whole_column_float64(report, in_chunks, last):
+    cells = ["0.1"] * 1_000 + [last]
+    found = report("sum", saved("\n".join(cells)), *in_chunks)
+    assert float(found["sum"][0]) == math.fsum(map(float, cells))
+
+
+def test_whole_numbers_keep_every_digit(report):
+    found = report("sum", saved(f"{2**63 - 1}\n{2**63 - 2}\n-5\n"))
+    assert (found["sum"], found["mean"]) == ([2**64 - 8], [(2**64 - 8) / 3])
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "columns"),
+    [("unknown", "2", ["x", "y"]), ("2", "unknown", ["x"]), ("12345", "00501", ["x"])],
+)
+def test_a_column_is_judged_by_all_its_cells(capsys, in_chunks, early, late, columns):
+    path = saved("x,y\n" + f"1,{early}\n" * 200 + f"1,{late}\n" * 900)
+    status = main(["sum", path, *map(str, in_chunks)])
+    message = capsys.readouterr().err
+    if "y" in columns:
+        assert (status, 'line 2, column "y": "unknown"' in message) == (2, True)
+    else:
+        assert (status, 'using "x"; not numeric: "y"' in message) == (0, True)
+
+
+def test_a_late_cell_settles_the_marks_of_early_ones(report, in_chunks):
+    path = saved("n;x\n" + "a;1.234\n" * 500 + "a;1.000,5\n")
+    assert report("sum", path, *in_chunks)["sum"] == [500 * 1234 + 1000.5]
+
+
+def test_a_total_in_an_early_chunk_makes_the_last_one_data(report, in_chunks):
+    body = "a,1\n" * 500
+    assert report("sum", saved(f"k,x\n{body}Total,500\n"), *in_chunks)["sum"] == [500]
+    assert report("sum", saved(f"k,x\nTotal,7\n{body}Total,9\n"), *in_chunks)["sum"] == [516]
+
+
+@pytest.mark.parametrize("bad", ['"open,1', '"shut"early,1', "a,1,2", "a,2O"])
+def test_a_bad_line_deep_down_is_named(refusal, in_chunks, bad):
+    path = saved("k,x\n" + '"a\nb",1\n' * 400 + f"{bad}\n" + "c,1\n" * 400)
+    assert "line 802" in refusal("sum", path, "--by", "k", *in_chunks)
+
+
+def test_arrays_are_totalled_exactly(report, rng, monkeypatch):
+    monkeypatch.setattr(array_table, "BATCH_CELLS", 1)
+    x = rng.standard_normal((9_000, 2)) * 10.0 ** rng.integers(-30, 30, (9_000, 2))
+    np.save("x.npy", x.astype(">f8"))
+    products = sum(Fraction(a) * Fraction(b) for a, b in x.tolist())
+    found = report("sum", "x.npy", "--weights", 2)
+    assert float(found["sum"][0]) == float(products)
+    assert found["mean"] == [float(products / sum(map(Fraction, x[:, 1].tolist())))]
+    np.save("x.npy", [[1, np.inf, np.inf], [np.nan, 2, -np.inf]])
+    assert report("sum", "x.npy")["sum"] == ["nan", "inf", "nan"]
+
+
+def test_counts_of_many_values(report, rng, in_chunks):
+    words = [f"w{n}" for n in rng.zipf(1.3, 3_000)]
+    path = saved("word,n\n" + "".join(f" {word},1\n" for word in words))
+    expected = sorted(Counter(words).items())
+    found = report("count", path, "--columns", "word", *in_chunks)
+    assert list(zip(found["values"], found["counts"], strict=True)) == expected
+    top = report("count", path, "--columns", "word", "--top", 30, *in_chunks)
+    largest = sorted(expected, key=lambda item: -item[1])[:30]
+    assert list(zip(top["values"], top["counts"], strict=True)) == largest
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "counts"),
+    [
+        ("10 9 1 1.0 NA 2.5", [1, 2.5, 9, 10], [2, 1, 1, 1]),
+        ("10 9 NA x 9", ["10", "9", "NA", "x"], [1, 2, 1, 1]),
+        ("00501 501", ["00501", "501"], [1, 1]),
+        (f"{2**60} {2**60 + 1}", [2**60, 2**60 + 1], [1, 1]),
+    ],
+)
+def test_what_counts_as_one_value(report, cells, values, counts):
+    found = report("count", saved("name\n" + cells.replace(" ", "\n")))
+    assert (found["values"], found["counts"]) == (values, counts)
+
+
+@pytest.mark.parametrize(
+    ("other", "is_apart"),
+    [("SÜD OST", True), ("Süd  Ost", True), ("Süd Ost.", True), (" Su\u0308d Ost", False)],
+)
+def test_values_that_look_alike(capsys, other, is_apart):
+    assert main(["count", saved(f"k,x\nSüd Ost,1\n{other},2\n"), "--columns", "k"]) == 0
+    printed = capsys.readouterr()
+    assert ("kept apart" in printed.err) == ("2 different values" in printed.out) == is_apart
+
+
+def test_weighted_counts(report):
+    path = saved("k,w\na,0.1\nb,\na,0.2\n,\nc,-1\n")
+    found = report("count", path, "--weights", "w")
+    assert (found["values"], found["counts"], found["skipped_rows"]) == (["a", "c"], [0.3, -1], 2)
+
+
+def test_a_list_of_words_does_not_lose_its_first(report, refusal):
+    path = saved("apple\npear\napple\n")
+    assert "--header or --no-header" in refusal("count", path)
+    assert report("count", path, "--no-header")["counts"] == [2, 1]
+
+
+@pytest.mark.parametrize("spans", [[], [(-1, 1)], [(-1, 1), (0, 0.5)]])
+def test_histograms(report, rng, in_chunks, spans):
+    x = np.column_stack([rng.standard_normal((800, 2)), rng.integers(0, 9, 800)])
+    path = saved_rows([["a", "b", "w"], ["", 99, 1], *x.tolist()])
+    ranges = [part for span in spans for part in ("--range", *span)]
+    counts, *edges = np.histogram2d(*x.T[:2], 7, (spans * 2)[:2] or None, weights=x[:, 2])
+    found = report("hist", path, "--bins", 7, "--weights", "w", *ranges, *in_chunks)
+    assert (found["counts"], found["edges"]) == (counts.tolist(), np.array(edges).tolist())
+    assert (found["rows"], found["skipped_rows"]) == (800, 1)
+    counts, edges = np.histogram(x[:, 0], 10, next(iter(spans), None))
+    found = report("hist", path, "--columns", "a", *ranges[:3], *in_chunks)
+    assert (found["counts"], found["edges"]) == (counts.tolist(), edges.tolist())
+
+
+@pytest.mark.parametrize("cells", ["5 5", f"{2**60 + 1} {2**61 - 1} {2**61 + 1}"])
+def test_the_extremes_are_in_the_histogram(report, cells):
+    assert sum(report("hist", saved(cells.replace(" ", "\n")))["counts"]) == len(cells.split())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("hist", 'at most 2 of "x", "y", "z"'),
+        ("hist --columns x --range 2 1", "LO below HI"),
+        ("hist --columns x --range 0 inf", "finite"),
+        ("hist --columns x --range 0 1 --range 0 1", "more often"),
+        ("hist --columns x,y --bins 5000", "25,000,000 bins"),
+        ("count", "give --columns"),
+        ("count --columns x,y", "one of"),
+        ("sum --by nothing", 'no column "nothing"'),
+        ("sum --columns k", 'line 2, column "k": "a" is not a number'),
+        ("sum --plot a.jpg", ".png, .svg or .pdf"),
+        ("sum --output t.csv", "it is an input"),
+    ],
+)
+def test_refusals(refusal, arguments, words):
+    command, *options = arguments.split()
+    assert words in refusal(command, saved("k,x,y,z\na,1,2,3\nb,4,5,6\n"), *options)
+
+
+@pytest.mark.parametrize("command", ["sum --by k", "count --columns k", "hist"])
+def test_memory_does_not_grow_with_the_file(report, monkeypatch, command):
+    monkeypatch.setattr(text_chunks, "CHUNK_CHARACTERS", 20_000)
+    name, *options = command.split()
+    report(name, saved("k,x\na,1\n"), *options)  # which loads the libraries
+    path = saved("k,x\n" + "north,1.25\nsouth,7\n" * 200_000)
+    tracemalloc.start()
+    try:
+        assert report(name, path, *options, "--threads", 1)["rows"] == 400_000
+        assert tracemalloc.get_traced_memory()[1] < Path(path).stat().st_size / 3
+    finally:
+        tracemalloc.stop()
+
+
+def test_printed_and_written_tables(capsys):
+    path = saved("k,x\n=1+1,19.99\n[red]\x1b[2J,5.01\n=1+1,1000\n")
+    assert main(["sum", path, "--by", "k", "--output", "out.csv"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0].split() == ["k", "x", "sum", "x", "mean", "x", "count"]
+    assert lines[2].split()[:4] == ["=1+1", "1,019.99", "509.995", "2"]
+    assert lines[3].split()[:2] == [r"[red]\x1b[2J", "5.01"]
+    assert Path("out.csv").read_text().splitlines()[1] == "'=1+1,1019.99,509.995,2"
+    assert main(["hist", path, "--bins", "2", "--range", "0", "20", "--output", "out.npy"]) == 0
+    assert np.load("out.npy").tolist() == [(0, 10, 1), (10, 20, 1)]
