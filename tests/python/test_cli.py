@@ -243,7 +243,7 @@ def test_full_standard_output_is_one_message():
     assert (done.returncode, done.stderr) == (2, "warptally: error: No space left on device\n")
 
 
-def test_ctrl_c_is_silent(monkeypatch, capsys):
+def test_ctrl_c_is_one_message(monkeypatch, capsys):
     monkeypatch.setattr(wt, "kmeans", lambda *_, **__: signal.raise_signal(signal.SIGINT))
     assert main([*TWO_CLUSTERS, "--columns", "x"]) == 130
-    assert capsys.readouterr().err.strip() == ""
+    assert capsys.readouterr().err.strip() == "warptally: interrupted"

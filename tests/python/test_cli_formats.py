@@ -63,6 +63,15 @@ def test_typed_tables_give_what_text_does(report, write, command):
     assert report(name, "sales", *options) == report(name, "sales.csv", *options)
 
 
+def test_long_decimal_keys_and_durations(report, refusal):
+    ids = [10**18, 10**18 + 1]
+    columns = {"id": list(map(Decimal, ids)), "wait": pa.array([1, 2], pa.duration("s"))}
+    pyarrow.parquet.write_table(pa.table(columns), "t")
+    assert report("count", "t", "--columns", "id")["values"] == ids
+    assert "duration" in refusal("sum", "t", "--columns", "wait")
+    assert "duration" in refusal("count", "t", "--columns", "wait")
+
+
 @pytest.mark.parametrize("write", TYPED_WRITERS)
 def test_a_truncated_table_is_refused(refusal, write):
     write(SALES, "sales")

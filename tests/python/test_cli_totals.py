@@ -241,3 +241,57 @@ def test_printed_and_written_tables(capsys):
     assert Path("out.csv").read_text().splitlines()[1] == "'=1+1,1019.99,509.995,2"
     assert main(["hist", path, "--bins", "2", "--range", "0", "20", "--output", "out.npy"]) == 0
     assert np.load("out.npy").tolist() == [(0, 10, 1), (10, 20, 1)]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    ["1 1.2345678901234567e-25", "0.05 3.2e-60", f"{19.99:.40f} {5.01:.40f}", f"{2**128} 1"],
+)
+def test_numbers_beyond_decimals_are_floats(report, cells):
+    rows = "".join(f"{i},{cell}\n" for i, cell in enumerate(cells.split()))
+    found = report("sum", saved(f"k,x\n{rows}"), "--by", "k")
+    assert found["sum"] == [[float(cell)] for cell in cells.split()]
+
+
+@pytest.mark.parametrize("cells", [(2**60 + 1, 0.5), (0.5, 2**60 + 1)])
+def test_a_long_integer_among_decimals_is_refused_in_any_chunk(refusal, in_chunks, cells):
+    path = saved(f"{cells[0]}\n" + "1\n" * 1_000 + f"{cells[1]}\n")
+    assert "too large for float64" in refusal("sum", path, *in_chunks)
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "counts"),
+    [
+        ("colour\nred\nblue\n\nred\nblue\nblue\n", "colour", {"blue": 3, "red": 2}),
+        ("n,c\na,red\n,\nb,red\nc,blue\n", "c", {"blue": 1, "red": 2}),
+        ('n,c\n"a\nb",red\nb,red\nc,blue\n', "c", {"blue": 1, "red": 2}),
+        ("n,c,\na,red,late\nb,blue,\nc,blue,\n", "c", {"blue": 2, "red": 1}),
+        ("Guests,\n\nn,c\na,red\nb,red\n", "c", {"red": 2}),
+        (",n,c\n0,a,red\n1,b,red\n", "c", {"red": 2}),
+        ("city\nNew York\nSan Diego\nNew York\n", "city", {"New York": 2, "San Diego": 1}),
+        ("seq\nACGTACGT\nACGTACGT\nACGTACGT\n", "seq", {"ACGTACGT": 3}),
+    ],
+)
+def test_tables_of_words(report, text, column, counts):
+    found = report("count", saved(text), "--columns", column)
+    assert dict(zip(found["values"], found["counts"], strict=True)) == counts
+
+
+@pytest.mark.parametrize(
+    ("text", "option"),
+    [("Colours\n\nred\nblue\nred\n", "--skip-rows 1"), ("land,2023\nFR,10\nDE,20\n", "--header")],
+)
+def test_a_doubtful_first_line_is_asked_about(refusal, text, option):
+    assert option in refusal("count", saved(text), "--columns", 1)
+
+
+def test_long_runs_of_empty_rows(report, refusal, in_chunks):
+    empty = ",\n" * 2_000
+    found = report("sum", saved(f"a,b\n1,2\n{empty}3,4\n{empty}"), *in_chunks)
+    assert (found["sum"], found["skipped_rows"]) == ([4, 6], 2_000)
+    assert "line 2003" in refusal("sum", saved(f"a,b\n1,2\n{empty}3,x\n5,6\n"), *in_chunks)
+
+
+def test_long_keys_stay_apart_in_npy(report):
+    report("sum", saved(f"k,x\n{2**53},1\n{2**53 + 1},2\n,3\n"), "--by", "k", "--output", "o.npy")
+    assert np.load("o.npy")["k"].tolist() == [str(2**53), str(2**53 + 1), ""]

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from warptally.cli.terminal import notice, progress
 
 BAD_INPUT = 2
+INTERRUPTED = 128 + signal.SIGINT
 
 
 class _WithoutPandas:
@@ -29,10 +30,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from warptally.cli.commands import app
 
         app(arguments, prog_name="warptally")
-    except SystemExit as finished:
-        return int(finished.code or 0)
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+    except (SystemExit, KeyboardInterrupt) as ending:
+        # Once Typer is running, it turns Ctrl-C into an exit.
+        status = int(ending.code or 0) if isinstance(ending, SystemExit) else INTERRUPTED
+        if status == INTERRUPTED:
+            notice("interrupted")
+        return status
     except MemoryError as error:
         notice(f"error: out of memory. {error}".strip())
     except OSError as error:

@@ -62,7 +62,8 @@ class Groups:
         Groups that stand for the same values, such as 1 and 1.0, share a place.
         """
         values = [
-            list(map(_plain, self._table.key_values(numbering.values))) for numbering in self._cells
+            list(map(_plain, self._table.key_values(column, numbering.values)))
+            for column, numbering in zip(self._columns, self._cells, strict=True)
         ]
         for name, column in zip(self._table.names_of(self._columns), values, strict=True):
             _point_out_lookalikes(name, column)

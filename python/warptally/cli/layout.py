@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import TypeVar
 
 from warptally.cli.numerals import Kind, is_number, kind_of, mostly_numbers
@@ -125,8 +125,11 @@ def _find_delimiter(text: str, first_line: int, options: ReadOptions) -> str:
     )
     if best and (best != "," or _commas_separate(samples[","], samples[WHITESPACE], options)):
         return best
-    # A single column is read with tabs, so that its name can hold spaces and commas.
-    return WHITESPACE if widths[WHITESPACE] > 1 and options.thousands != " " else "\t"
+    words = [record.cells for record in samples[WHITESPACE]]
+    are_phrases = len(set(map(len, words))) > 1 and not any(map(is_number, chain(*_body(words))))
+    is_split = widths[WHITESPACE] > 1 and options.thousands != " " and not are_phrases
+    # A single column is read with tabs, so that it can hold spaces and commas.
+    return WHITESPACE if is_split else "\t"
 
 
 def _commas_separate(by_comma: list[Record], by_space: list[Record], options: ReadOptions) -> bool:
@@ -174,10 +177,17 @@ def _split_top(
         return fits(record) and numbers > 0 and texts == 0
 
     def could_be_header(record: Record) -> bool:
-        return fits(record) and (tally(record)[1] > 0 or not numeric)
+        return fits(record) and (tally(record)[1] > 0 or not numeric or heads_index(record))
+
+    def heads_index(record: Record) -> bool:
+        """As pandas writes it: no name, above 0."""
+        below = next((other.cells for other in sample if other.line > record.line), [""])
+        return (record.cells[0], below[0], tally(record)[0]) == ("", "0", 0) and any(record.cells)
 
     if options.skip_rows is not None:
         start = 0
+    elif not numeric:
+        start = _start_of_words(sample, filled_width)
     else:
         above = sample[: next((i for i, record in enumerate(sample) if is_data(record)), None)]
         headers = [] if options.header is False else list(filter(could_be_header, above))
@@ -197,7 +207,9 @@ def _split_top(
         )
     numbers, texts = tally(first)
     if numbers >= max(texts, 1):
-        has_names = _numbers_are_names(first, rest, beside_text=texts > 0)
+        has_names = _numbers_are_names(
+            first, rest, beside_text=texts > 0 or _heads_years(first, rest)
+        )
     else:
         has_names = could_be_header(first)
     if last_comment and not start and not has_names and options.header is not False:
@@ -228,6 +240,28 @@ def _split_top(
     return (first, rest) if has_header else (None, [first, *rest])
 
 
+def _start_of_words(sample: list[Record], filled_width: int) -> int:
+    """With no numbers to tell data by, only a line with one cell out of several is a title."""
+    is_narrow = (len(r.cells) < filled_width or r.filled_width == 1 < filled_width for r in sample)
+    start = next(index for index, narrow in enumerate(is_narrow) if not narrow)
+    first, *below = sample[start : start + 3]
+    if len(below) == 2 and first.last_line + 1 < below[0].line == below[1].line - 1:
+        raise MisshapenError(
+            first.line,
+            f"{quoted(', '.join(first.cells))} could be a title or start the table; give "
+            f"--skip-rows {first.line} if it is a title, or else --skip-rows {first.line - 1}",
+        )
+    return start
+
+
+def _heads_years(first: Record, rest: list[Record]) -> bool:
+    """Whether it could be a header such as `country,2023`."""
+    numbers = [index for index, cell in enumerate(first.cells) if is_number(cell)]
+    below = {cell for record in rest for i, cell in enumerate(record.cells) if i in numbers}
+    are_years = all(first.cells[index] in YEARS for index in numbers)
+    return are_years and len(numbers) < first.filled_width and bool(below) and not below & YEARS
+
+
 def _refuse_data_in_title(title: list[Record]) -> None:
     """One number may be a year or a version; more are rows that do not match those below."""
     suspects = [record for record in title if _is_numeric(record.cells)]
@@ -251,7 +285,7 @@ def _is_numeric(cells: Sequence[str]) -> bool:
 
 def _likeliest_header(candidates: list[Record]) -> Record:
     """The fullest of the last run of lines; the first on a tie, so that no bad row is dropped."""
-    breaks = [i + 1 for i, (a, b) in enumerate(pairwise(candidates)) if b.line > a.line + 1]
+    breaks = [i + 1 for i, (a, b) in enumerate(pairwise(candidates)) if b.line > a.last_line + 1]
     run = candidates[max(breaks, default=0) :]
     return max(run, key=lambda record: sum(map(bool, record.cells)))
 

@@ -3,7 +3,9 @@
 Every cell is checked, since a reader that guesses types turns a column with a typo into text.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,12 +84,13 @@ def is_numeric(kinds: Counter[Kind]) -> bool:
 
 
 class NumberReader:
-    """Reads one column, piece by piece."""
+    """Reads one column, piece by piece, and gives what it would for the column whole."""
 
     def __init__(self) -> None:
-        self.fits_as_written = True
-        self._scale = 0
-        self._whole_digits: int | None = None
+        self.best_form = Form.AS_WRITTEN  # that the cells so far allow
+        self._scale = self._whole_digits = 0
+        self._is_first = True
+        self._has_floats = self._has_long_integers = False
 
     def read(self, cells: Cells, marks: Marks, form: Form) -> Numbers:
         """Raises BadCellError, or ValueError if earlier pieces prove to need another form."""
@@ -97,18 +100,53 @@ class NumberReader:
             text = _with_plain_marks(cells, marks)
             floats = np.asarray(text.cast(pa.float64()))
         _refuse_first(np.isinf(floats))
-        if form == Form.AS_WRITTEN and self.fits_as_written:
-            is_first = self._whole_digits is None
+        is_first, self._is_first = self._is_first, False
+        if min(form, self.best_form) == Form.AS_WRITTEN:
             if written := _as_written(text, floats, self._scale):
                 integers, self._scale = written
                 digits = len(str(np.abs(integers).max())) - self._scale
-                self._whole_digits = max(self._whole_digits or 0, digits)
+                self._whole_digits = max(self._whole_digits, digits)
                 if self._whole_digits + self._scale <= MOST_DIGITS:
                     return Numbers(integers, cells.missing, self._scale)
-            self.fits_as_written = False
+            self.best_form = Form.NATURAL
             if not is_first:
-                raise ValueError("the column must be read again, as floats")
-        return Numbers(_as_binary(text, floats, form), cells.missing)
+                raise ValueError("the column must be read again")
+        if min(form, self.best_form) == Form.FLOATS:
+            return Numbers(_checked_floats(text, floats), cells.missing)
+        values = _whole_numbers(text, floats)
+        self._has_floats |= values is None
+        self._has_long_integers |= values is not None and bool(np.abs(floats).max() >= 2**53)
+        if self._has_floats and self._has_long_integers:
+            self.best_form = Form.FLOATS
+            raise ValueError("the column must be read again")
+        return Numbers(_checked_floats(text, floats) if values is None else values, cells.missing)
+
+
+class NumberReaders(defaultdict[int, NumberReader]):
+    """By column."""
+
+    def __init__(self) -> None:
+        super().__init__(NumberReader)
+        self._num_steps_down = 0
+
+    def have_changed_form(self) -> bool:
+        """Since this was last asked."""
+        before = self._num_steps_down
+        self._num_steps_down = sum(Form.AS_WRITTEN - reader.best_form for reader in self.values())
+        return self._num_steps_down > before
+
+
+def values_of(distinct: Any, marks_for: Callable[[Counter[Kind]], Marks]) -> list[Any]:
+    """Numbers if all the cells that are not missing are, and otherwise the text."""
+    cells = survey(distinct)
+    if is_numeric(cells.kinds) and not cells.kinds[Kind.TEXT]:
+        with suppress(BadCellError):
+            numbers = NumberReader().read(cells, marks_for(cells.kinds), Form.NATURAL)
+            values = numbers.values.astype(object)
+            if numbers.missing is not None:
+                values[numbers.missing] = None
+            return list(values)
+    return list(pc.utf8_trim(distinct, PADDING).to_pylist())
 
 
 def _as_written(
@@ -124,28 +162,31 @@ def _as_written(
             scaled = np.rint(floats * 10.0**scale)
             if np.array_equal(scaled / 10.0**scale, floats):
                 return scaled.astype(np.int64), scale
-    for scale in scales:
-        try:  # The cast refuses to lose a digit.
+    # Arrow refuses to lose a digit, but only of the 38 digits and places that its decimals have.
+    for scale in scales if lengths.max() <= 38 else []:
+        with suppress(pa.ArrowInvalid):
             decimals = text.cast(pa.decimal128(MOST_DIGITS, scale))
-        except pa.ArrowInvalid:
-            continue
-        return np.frombuffer(decimals.buffers()[1], np.int64)[: 2 * len(text) : 2], scale
+            integers = np.frombuffer(decimals.buffers()[1], np.int64)[: 2 * len(text) : 2]
+            is_right = np.allclose(integers / 10.0**scale, floats, rtol=1e-15, atol=0)
+            return (integers, scale) if is_right else None
     return None
 
 
-def _as_binary(text: Any, floats: NDArray[np.float64], form: Form) -> NDArray[Any]:
+def _whole_numbers(text: Any, floats: NDArray[np.float64]) -> NDArray[np.int64] | None:
+    if np.abs(floats).max() < 2**53:
+        is_whole = np.array_equal(floats, np.rint(floats))
+        return floats.astype(np.int64) if is_whole else None
+    with suppress(pa.ArrowInvalid):
+        return np.asarray(text.cast(pa.int64()))
+    return None
+
+
+def _checked_floats(text: Any, floats: NDArray[np.float64]) -> NDArray[np.float64]:
     """A whole number must keep every digit."""
     large = np.flatnonzero(np.abs(floats) >= 2**53)
-    if form != Form.FLOATS and len(large) == 0 and np.array_equal(floats, np.rint(floats)):
-        return floats.astype(np.int64)
-    if form != Form.FLOATS and len(large) and _matching(text, "-?[0-9]+").all():
-        try:
-            return np.asarray(text.cast(pa.int64()))
-        except pa.ArrowInvalid:
-            pass  # and float64 may hold them
-    large = large[_matching(text.take(large), "-?[0-9]+")]
-    for row, cell in zip(large.tolist(), text.take(large).to_pylist(), strict=True):
-        if int(cell) != int(floats[row]):
+    large = large[_matching(text.take(large), "-?[0-9]+")] if len(large) else large
+    for row in large.tolist():
+        if int(text[row].as_py()) != int(floats[row]):
             raise BadCellError(row)
     return floats
 

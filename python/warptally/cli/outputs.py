@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import os
 import secrets
 import shutil
@@ -114,13 +115,11 @@ def columns_writer(path: Path, columns: Sequence[tuple[str, Sequence[Any]]]) -> 
     names = [name for name, _ in columns]
 
     def as_records() -> NDArray[Any]:
-        arrays = [np.array(column) for _, column in columns]
+        arrays = [_as_field(column) for _, column in columns]
         fields = [
             name if names.count(name) == 1 else f"{name} {i + 1}" for i, name in enumerate(names)
         ]
-        return np.rec.fromarrays(
-            [a.astype(float) if a.dtype == object else a for a in arrays], names=fields
-        )
+        return np.rec.fromarrays(arrays, names=fields)
 
     def as_rows() -> Iterable[Iterable[object]]:
         inert = [
@@ -129,6 +128,15 @@ def columns_writer(path: Path, columns: Sequence[tuple[str, Sequence[Any]]]) -> 
         return zip(*inert, strict=True)
 
     return table_writer(path, as_records, names, as_rows)
+
+
+def _as_field(values: Sequence[Any]) -> NDArray[Any]:
+    """A missing number is NaN. Numbers that no one type holds are kept as text."""
+    array = np.array([math.nan if value is None else value for value in values])
+    whole = ((a, b) for a, b in zip(values, array.tolist(), strict=True) if isinstance(a, int))
+    if array.dtype == object or any(given != kept for given, kept in whole):
+        return np.array(["" if value is None else str(value) for value in values])
+    return array
 
 
 def _same_file(a: Path, b: Path) -> bool:

@@ -15,6 +15,10 @@ class Record:
     cells: list[str]
 
     @property
+    def last_line(self) -> int:
+        return self.line + sum(cell.count("\n") for cell in self.cells)
+
+    @property
     def filled_width(self) -> int:
         """The number of cells, less the empty ones at the end."""
         return max((i + 1 for i, cell in enumerate(self.cells) if cell), default=0)

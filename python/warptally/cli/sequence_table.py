@@ -34,7 +34,8 @@ def open_sequences(
     pattern = f"{BITS}|{LETTERS if any_letters else BASES}|{COLUMN_NAME}"
     # A stray line is an error to name, and does not make the file a table.
     is_plain = 2 * sum(bool(re.fullmatch(pattern, line)) for line in top) > max(len(top), 1)
-    return SequenceTable(source, options, None) if is_plain else None
+    has_heading = is_plain and not any_letters and not re.fullmatch(pattern, top[0])
+    return SequenceTable(source, options, None) if not has_heading and is_plain else None
 
 
 class SequenceTable(Table):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,7 +26,7 @@ class ReadOptions:
     header: bool | None = None
 
 
-class Form(Enum):
+class Form(IntEnum):
     """What numbers in text become."""
 
     FLOATS = auto()
@@ -79,7 +79,7 @@ class Table(ABC):
         """Where a user finds this row, such as "a.csv, line 7"."""
         return f"{self.name}, row {row}"
 
-    def key_values(self, distinct: Any) -> list[Any]:
+    def key_values(self, column: int, distinct: Any) -> list[Any]:
         """What an Arrow array of a column's distinct cells stands for. None is a missing number."""
         return list(distinct.to_pylist())
 

@@ -60,7 +60,8 @@ progress = Progress()
 
 def notice(message: str) -> None:
     progress.end()
-    print(f"warptally: {printable(message)}", file=sys.stderr)
+    if sys.stderr is not None:  # or print() would write to standard output
+        print(f"warptally: {printable(message)}", file=sys.stderr)
 
 
 def quoted(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -41,29 +42,40 @@ class Chunk:
                 yield record
 
 
-def read_lines(text: io.TextIOBase) -> str:
-    lines = text.read(CHUNK_CHARACTERS) + text.readline()
+def read_lines(text: io.TextIOBase, size: int = 0) -> str:
+    lines = text.read(size or CHUNK_CHARACTERS) + text.readline()
     if "\0" in lines:
         raise UnicodeError
     return lines
 
 
-def chunks(text: io.TextIOBase, line: int, delimiter: str) -> Iterator[Chunk]:
-    """The last has any rows of empty cells at the end of the table, and a fair run before them."""
-    held, only_empty_cells = None, re.compile(f'[{re.escape(delimiter + PADDING)}"\n]*')
-    while lines := read_lines(text):
+def chunks(text: io.TextIOBase, line: int, delimiter: str, width: int) -> Iterator[Chunk]:
+    """The last has the end of the data, and a fair run before it."""
+    # Each column of each chunk has a fixed cost, so a wide table takes larger ones.
+    size = CHUNK_CHARACTERS * min(1 + width // 128, 8)
+    only_empty_cells = re.compile(f'[{re.escape(delimiter + PADDING)}"\n]*')
+    held = None
+    # Spreadsheets save a million empty rows at the end. They matter only if data follows.
+    empty_chunks: list[tuple[Chunk, bytes]] = []
+    while lines := read_lines(text, size):
         chunk = Chunk(tidy(_ended(lines), delimiter), line, delimiter)
         if '"' in lines and not _has_regular_quotes(chunk):
             chunk = _with_quotes_closed(chunk, text)
         line += int(np.count_nonzero(np.frombuffer(chunk.data, np.uint8) == ord("\n")))
-        if held and (len(lines) < CHUNK_CHARACTERS // 2 or only_empty_cells.fullmatch(chunk.text)):
+        if held and only_empty_cells.fullmatch(chunk.text):
+            empty_chunks.append((replace(chunk, text=""), zlib.compress(chunk.data)))
+            continue
+        if held and len(lines) < size // 2 and not empty_chunks:
             is_padded = held.has_padded_quotes or chunk.has_padded_quotes
             chunk = replace(held, text=held.text + chunk.text, has_padded_quotes=is_padded)
         elif held:
             yield held
-        held = chunk
+        for empty, packed in empty_chunks:
+            yield replace(empty, text=zlib.decompress(packed).decode())
+        held, empty_chunks = chunk, []
     if held:
-        yield replace(held, is_last=True)
+        end = held.text.index("\n", len(held.text.rstrip(delimiter + PADDING + "\n")))
+        yield replace(held, text=held.text[: end + 1], is_last=True)
 
 
 def _ended(lines: str) -> str:

@@ -1,26 +1,26 @@
 """A delimited text table, read a chunk at a time."""
 
 import io
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 from typing import Any
 
-import pyarrow.compute as pc
-
 from warptally.cli import numerals
 from warptally.cli.layout import find_layout
 from warptally.cli.number_cells import (
     BadCellError,
     Cells,
-    NumberReader,
+    NumberReaders,
     is_numeric,
     kinds_of_unread,
     survey,
+    values_of,
 )
 from warptally.cli.numerals import Kind, Marks
-from warptally.cli.records import PADDING, MisshapenError, Record
+from warptally.cli.records import MisshapenError, Record
 from warptally.cli.source import Source
 from warptally.cli.table import Batch, Form, Numbers, ReadOptions, Result, Table
 from warptally.cli.terminal import counted, notice, progress, quoted
@@ -52,8 +52,7 @@ class TextTable(Table):
         self._layout = layout
         self.column_names, self.has_header = layout.column_names, layout.has_header
         self._all = range(len(self.column_names))
-        self._readers: dict[int, NumberReader] = defaultdict(NumberReader)
-        self._num_unfit = 0
+        self._readers = NumberReaders()
         self._watched: set[int] = set()  # the columns on which an answer has depended
         self._guessed_numeric: list[int] | None = None
         self._all_kinds: KindsByColumn | None = None  # of the watched columns, to the last row
@@ -94,19 +93,8 @@ class TextTable(Table):
         if self._all_kinds is None and (is_misjudged or len(marks_used) > 1):
             raise ValueError("the table must be read again")
 
-    def key_values(self, distinct: Any) -> list[Any]:
-        """Numbers if all the cells that are not missing are, and otherwise the text."""
-        cells = survey(distinct)
-        try:
-            if is_numeric(cells.kinds) and not cells.kinds[Kind.TEXT]:
-                numbers = NumberReader().read(cells, self._marks([cells.kinds]), Form.NATURAL)
-                values = numbers.values.astype(object)
-                if numbers.missing is not None:
-                    values[numbers.missing] = None
-                return list(values)
-        except BadCellError:
-            pass
-        return list(pc.utf8_trim(distinct, PADDING).to_pylist())
+    def key_values(self, column: int, distinct: Any) -> list[Any]:
+        return values_of(distinct, lambda kinds: self._marks([kinds]))
 
     def cells(self, rows: Sequence[int]) -> list[list[str]]:
         found = self._records_at(rows)
@@ -116,14 +104,11 @@ class TextTable(Table):
         return f"{self.name}, line {self._records_at([row])[row].line}"
 
     def _learn_more(self) -> bool:
-        num_unfit = sum(not reader.fits_as_written for reader in self._readers.values())
-        if num_unfit > self._num_unfit:
-            self._num_unfit = num_unfit
+        if self._readers.have_changed_form():
             return True
         if self._all_kinds is not None:
             return False
-        self._readers.clear()  # which may have gone by the wrong marks
-        self._num_unfit = 0
+        self._readers = NumberReaders()  # since those may have gone by the wrong marks
         seen: KindsByColumn = defaultdict(Counter)
         for kinds in self._rows(self._watched, lambda rows: _kinds(rows, self._watched)):
             for index, found in kinds.items():
@@ -146,7 +131,11 @@ class TextTable(Table):
             record = rows.records()[error.row]
             cell = record.cells[index]
             problem = numerals.why_refused(cell, marks)
-            if first_row + error.row == 0 and numerals.kind_of(cell) == Kind.TEXT:
+            if (
+                first_row + error.row == 0
+                and numerals.kind_of(cell) == Kind.TEXT
+                and not re.search(r"\d", cell)
+            ):
                 problem += "; if the numbers start on a later line, give --skip-rows"
             place = f"{self.name}, line {record.line}, column {quoted(self.column_names[index])}"
             raise ValueError(f"{place}: {quoted(cell)} {problem}") from None
@@ -167,7 +156,7 @@ class TextTable(Table):
         with self._text() as text:
             for _ in islice(iter(text.readline, ""), layout.first_data_line - self._first_line):
                 pass
-            pieces = chunks(text, layout.first_data_line, layout.delimiter)
+            pieces = chunks(text, layout.first_data_line, layout.delimiter, len(self._all))
             with closing(splitter.map(prepare, pieces, threads or self._threads)) as results:
                 for result in results:
                     progress.show(f"reading {self.name}", self._source.share_read())

@@ -1,6 +1,5 @@
 """A Parquet or Arrow file, whose columns have types of their own."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from warptally.cli import numerals
-from warptally.cli.number_cells import BadCellError, NumberReader, survey
+from warptally.cli.number_cells import BadCellError, NumberReaders, survey, values_of
 from warptally.cli.numerals import Marks
 from warptally.cli.source import Source
 from warptally.cli.table import Batch, Form, Numbers, Table
@@ -32,8 +31,7 @@ class TypedTable(Table):
             raise ValueError(f"{source.name} is a gzipped Parquet or Arrow file; unzip it first")
         self.name, self._source = source.name, source
         self._is_parquet, self._is_stream = is_parquet, is_stream
-        self._readers: dict[int, NumberReader] = defaultdict(NumberReader)
-        self._num_unfit = 0
+        self._readers = NumberReaders()
         with self._open() as reader:
             self._schema = reader.schema_arrow if is_parquet else reader.schema
         self.column_names = self._schema.names
@@ -54,6 +52,11 @@ class TypedTable(Table):
             ]
             yield Batch(len(arrays[0]), numbers, list(map(_keys_of, arrays[len(numeric) :])))
 
+    def key_values(self, column: int, distinct: Any) -> list[Any]:
+        if pa.types.is_decimal(self._schema.types[column]):
+            return values_of(distinct, lambda _: PLAIN_MARKS)
+        return super().key_values(column, distinct)
+
     def cells(self, rows: Sequence[int]) -> list[list[str]]:
         found = {}
         for first, arrays in self._arrays(range(len(self.column_names))):
@@ -63,9 +66,7 @@ class TypedTable(Table):
         return [found[row] for row in rows]
 
     def _learn_more(self) -> bool:
-        before = self._num_unfit
-        self._num_unfit = sum(not reader.fits_as_written for reader in self._readers.values())
-        return self._num_unfit > before
+        return self._readers.have_changed_form()
 
     def _numbers(self, index: int, array: Any, form: Form, first_row: int) -> Numbers:
         name = quoted(self.column_names[index])
@@ -75,7 +76,7 @@ class TypedTable(Table):
         elif pa.types.is_boolean(array.type) or _is_binary_number(array.type):
             return _binary_numbers(array)
         try:
-            text = array.cast(pa.string()).fill_null("")
+            text = _as_text(array)
             return self._readers[index].read(survey(text), PLAIN_MARKS, form)
         except pa.ArrowException:
             raise ValueError(
@@ -130,6 +131,12 @@ class TypedTable(Table):
             raise ValueError(f"{self.name} has no rows")
 
 
+def _as_text(array: Any) -> Any:
+    if pa.types.is_duration(array.type) or isinstance(array.type, pa.BaseExtensionType):
+        raise pa.ArrowTypeError("the cast would give the integers that it is stored as")
+    return array.cast(pa.string()).fill_null("")
+
+
 def _decoded(array: Any) -> Any:
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
 
@@ -146,12 +153,10 @@ def _keys_of(array: Any) -> Any:
     """A null is a missing number, or else empty text."""
     if pa.types.is_integer(array.type):
         return array
-    if pa.types.is_decimal(array.type):
-        return array.cast(pa.string()).cast(pa.float64())  # which rounds as reading text does
     if pa.types.is_floating(array.type):
         array = array.cast(pa.float64())
         return pc.if_else(pc.is_nan(array), None, array)
     try:
-        return array.cast(pa.string()).fill_null("")
+        return _as_text(array)
     except pa.ArrowException:
         raise ValueError(f"a column of {array.type} cannot be counted or grouped by") from None
