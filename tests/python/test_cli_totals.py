@@ -118,6 +118,32 @@ def test_a_bad_line_deep_down_is_named(refusal, in_chunks, bad):
     assert "line 802" in refusal("sum", path, "--by", "k", *in_chunks)
 
 
+@pytest.mark.parametrize("usual", ["12", "1.5"])
+@pytest.mark.parametrize("bad", ["1.2.3", "4-5", "-", ".", "--1", "7-", "1/2", "0x1F", "007"])
+def test_a_cell_of_nearly_the_right_characters_is_refused(refusal, usual, bad):
+    path = saved("k,x\n" + f"a,{usual}\n" * 30 + f"a,\na,{bad}\na,1\n")
+    assert "line 33" in refusal("sum", path, "--columns", "x")
+
+
+@pytest.mark.parametrize("bad", ['"shut"early', '"open'])
+def test_a_bad_quote_is_found_at_every_position(refusal, bad):
+    for length in range(1, 130):
+        path = saved("k,x\n" + '"a",1\n' * 30 + f'"{"b" * length}",1\n{bad},1\n"c",1\n')
+        assert "line 33" in refusal("sum", path, "--by", "k", "--delimiter", ",", "--header")
+
+
+def test_short_keys_stay_apart_when_long_ones_follow(report, in_chunks):
+    words = ["", "a", "aa", "é", "abcdefg", "bbcdefg", "abcdefh"] * 200 + ["abcdefgh", "a"]
+    path = saved("word,n\n" + "".join(f"{word},1\n" for word in words))
+    found = report("count", path, "--columns", "word", *in_chunks)
+    assert dict(zip(found["values"], found["counts"], strict=True)) == Counter(words)
+
+
+def test_a_large_mean_keeps_its_decimals(capsys):
+    assert main(["sum", saved("x\n10000000.1\n10000000.3\n")]) == 0
+    assert " 10000000.2 " in capsys.readouterr().out
+
+
 def test_arrays_are_totalled_exactly(report, rng, monkeypatch):
     monkeypatch.setattr(array_table, "BATCH_CELLS", 1)
     x = rng.standard_normal((9_000, 2)) * 10.0 ** rng.integers(-30, 30, (9_000, 2))

@@ -1,5 +1,6 @@
 """The `warptally` command: its entry point, and the exit status of every way it can end."""
 
+import gc
 import os
 import signal
 import sys
@@ -24,6 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command line on `arguments` (by default, the process's) and returns its status."""
     if arguments is None:
         sys.meta_path.insert(0, _WithoutPandas)
+        # Imports and results make many objects and no garbage, which is slow to search for often.
+        gc.set_threshold(100_000)
         # As an exception, it lets the drafts of output files be removed.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

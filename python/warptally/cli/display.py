@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -97,13 +98,13 @@ def in_full(values: Sequence[float]) -> list[str]:
     decimals = max((len(after) for _, _, after in parts if after.isdecimal()), default=0)
     return [
         f"{before}.{after:0<{decimals}}"
-        if decimals and not {"e", "n"} & {*before, *after}
+        if decimals and "e" not in before + after and "n" not in before
         else before + point + after
         for before, point, after in parts
     ]
 
 
-def aligned(values: Sequence[float]) -> list[str]:
+def aligned(values: Sequence[float], decimals_that_matter: int = 0) -> list[str]:
     """The values with one number of decimals: the fewest that show what matters of each."""
     finite = list(filter(math.isfinite, values))
     largest = max(map(abs, finite), default=0)
@@ -112,7 +113,7 @@ def aligned(values: Sequence[float]) -> list[str]:
     # Values that lie close together, such as times, need digits to tell them apart.
     spread = max(finite, default=0) - min(finite, default=0)
     telling = min(largest, max(100 * spread, largest * 1e-9)) if spread else largest
-    most = max(0, SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(telling or 1)))
+    most = max(decimals_that_matter, SIGNIFICANT_DIGITS - 1 - math.floor(math.log10(telling or 1)))
     decimals = next(
         count
         for count in range(most + 1)
@@ -121,18 +122,25 @@ def aligned(values: Sequence[float]) -> list[str]:
     return [f"{value:z.{decimals}f}" for value in values]
 
 
+def _is_plain(text: str) -> bool:
+    return text.isascii() and text.isprintable()
+
+
 def _visible(text: str, longest: int | None = None) -> str:
-    if not (text.isascii() and text.isprintable()):
+    if not _is_plain(text):
         encoding = sys.stdout.encoding or "utf-8"
         text = printable(text).encode(encoding, "backslashreplace").decode(encoding)
     return text if longest is None or len(text) <= longest else text[: longest - 3] + "..."
 
 
 def _padded(name: str, cells: Sequence[str], count: int) -> list[str]:
-    column = [_visible(name, LONGEST_NAME), *map(_visible, cells[:count])]
-    lengths = [len(cell) if cell.isascii() else cell_len(cell) for cell in column]
-    width = max(lengths)
+    column = [_visible(name, LONGEST_NAME), *cells[:count]]
     pad = str.ljust if isinstance(cells, Words) else str.rjust
+    if _is_plain("".join(column)):
+        return list(map(pad, column, repeat(max(map(len, column)))))
+    column = list(map(_visible, column))
+    lengths = list(map(cell_len, column))
+    width = max(lengths)
     return [
         pad(cell, width - length + len(cell)) for cell, length in zip(column, lengths, strict=True)
     ]

@@ -20,6 +20,8 @@ Floats = NDArray[np.float64]
 # Products of two such pieces are exact floats, unless they are near the ends of the range.
 _PIECE_MASK = np.int64(-(1 << 27))
 _LEAST_PRODUCT, _GREATEST_PRODUCT = 1e-270, 1e300
+# A call of GroupSum.add has a cost for each group. Rows wait to share it, at 12 bytes each.
+_ROWS_PER_GROUP, _MOST_WAITING_ROWS = 8, 1 << 19
 
 
 @dataclass(frozen=True)
@@ -77,11 +79,34 @@ def _quotient(above: int, below: int) -> float:
         return math.inf if (above > 0) == (below > 0) else -math.inf
 
 
+class _Part:
+    """An accumulator, and the terms that wait until they are worth a pass over its groups."""
+
+    def __init__(self, size: int, where: dict[str, Any]) -> None:
+        self._totals = wt.GroupSum(size, **where)
+        self._enough_rows = min(_ROWS_PER_GROUP * size, _MOST_WAITING_ROWS)
+        self._waiting: list[tuple[Floats, NDArray[Any]]] = []
+
+    def add(self, terms: Floats, keys: NDArray[Any]) -> None:
+        if not self._waiting and len(keys) >= self._enough_rows:
+            self._totals.add(terms, keys)
+            return
+        self._waiting.append((terms, keys))
+        if sum(len(keys) for _, keys in self._waiting) >= self._enough_rows:
+            self.totals()
+
+    def totals(self) -> wt.GroupSum:
+        if self._waiting:
+            self._totals.add(*map(np.concatenate, zip(*self._waiting, strict=True)))
+        self._waiting = []
+        return self._totals
+
+
 class GrowingTotals:
     def __init__(self, where: dict[str, Any]) -> None:
         self._where = where
         # By scale and size. An accumulator's size is fixed, so more groups take a larger one.
-        self._parts: dict[tuple[int, int], wt.GroupSum] = {}
+        self._parts: dict[tuple[int, int], _Part] = {}
 
     def add(
         self, keys: NDArray[Any], num_groups: int, values: Numbers, weights: Numbers | None = None
@@ -89,14 +114,15 @@ class GrowingTotals:
         scale = values.scale + (weights.scale if weights else 0)
         size = 1 << (num_groups - 1).bit_length()
         if (scale, size) not in self._parts:
-            self._parts[scale, size] = wt.GroupSum(size, **self._where)
+            self._parts[scale, size] = _Part(size, self._where)
         addends = _products(values.values, weights.values) if weights else _as_floats(values.values)
         for terms in addends:
             self._parts[scale, size].add(terms, keys)
 
     def result(self, num_groups: int) -> Exact:
         not_finite, terms = np.zeros(num_groups), []
-        for (scale, _), totals in self._parts.items():
+        for (scale, _), one in self._parts.items():
+            totals = one.totals()
             with np.errstate(invalid="ignore"):
                 rounded = totals.result()[:num_groups]
                 not_finite[: len(rounded)] += np.where(np.isfinite(rounded), 0, rounded)

@@ -20,6 +20,7 @@ IMAGE = rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|BM.{4}\0\0\0\0|RIFF.{4}W
 PARQUET, ARROW_FILE, ARROW_STREAM = rb"PAR1\x15", rb"ARROW1\0", rb"\xff{4}"
 UNREAD_KINDS = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or a zip archive; save the table as CSV",
+    rb"\0\0[\x08-\x0e][\x01-\x04]": "an IDX array; save it as .npy, with one or two dimensions",
     rb"\xfd7zXZ": "compressed with xz; use `xzcat FILE | warptally COMMAND -`",
     rb"BZh91AY": "compressed with bzip2; use `bzcat FILE | warptally COMMAND -`",
     rb"\x28\xb5\x2f\xfd": "compressed with zstd; use `zstdcat FILE | warptally COMMAND -`",

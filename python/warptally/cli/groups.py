@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from warptally.cli.cell_bytes import CellBytes
 from warptally.cli.table import Batch, Table
 from warptally.cli.terminal import notice, quoted
 
@@ -26,10 +27,18 @@ class _Numbering:
     def of(self, pieces: Sequence[Any]) -> NDArray[np.int32]:
         known = [self.values] if len(self.values) else []
         cells = pa.concat_arrays([*known, *map(pa.array, pieces)])
-        encoded = cells.dictionary_encode(null_encoding="encode")
-        numbers = np.asarray(encoded.indices)[len(self.values) :]
-        self.values = encoded.dictionary
-        return numbers
+        is_text = cells.type == pa.string() and not cells.null_count
+        integers = CellBytes(cells).as_integers() if is_text else None  # far quicker to hash
+        hashed = cells if integers is None else pa.array(integers)
+        encoded = hashed.dictionary_encode(null_encoding="encode")
+        numbers, num_known = np.asarray(encoded.indices), len(self.values)
+        if integers is None:
+            self.values = encoded.dictionary
+        elif len(encoded.dictionary) > num_known:
+            rows = np.empty(len(encoded.dictionary), np.intp)
+            rows[numbers] = np.arange(len(numbers))
+            self.values = cells.take(rows)
+        return numbers[num_known:]
 
 
 class Groups:

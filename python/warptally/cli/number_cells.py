@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warptally.cli import numerals
+from warptally.cli.cell_bytes import CellBytes
 from warptally.cli.numerals import Kind, Marks
 from warptally.cli.records import PADDING
 from warptally.cli.table import Form, Numbers
@@ -49,7 +50,8 @@ class Cells:
 def survey(text: Any) -> Cells:
     first_kinds = set(map(numerals.kind_of, text[:_FIRST_CELLS].to_pylist()))
     usual = next((kind for kind in _USUAL_CELLS if kind in first_kinds), Kind.UNMARKED)
-    rows = np.flatnonzero(~_matching(text, _USUAL_CELLS[usual]))
+    is_unusual, floats = _read_usual(text, usual)
+    rows = np.flatnonzero(is_unusual)
     kinds, missing = Counter[Kind](), None
     if len(rows):
         text = pc.utf8_trim(text, PADDING)
@@ -63,10 +65,42 @@ def survey(text: Any) -> Cells:
                 missing = np.zeros(len(text), bool)
                 missing[rows[found]] = True
                 text = pc.if_else(missing, "0", text)
+            if found.all():
+                break
             rows, rest = rows[~found], rest.filter(~found)
-    is_plain = usual != Kind.DECIMAL_COMMA and kinds.keys() <= {Kind.MISSING}
+    is_plain = kinds.keys() <= {Kind.MISSING}
     kinds += Counter({usual: len(text) - kinds.total()})
-    return Cells(text, kinds, missing, np.asarray(text.cast(pa.float64())) if is_plain else None)
+    return Cells(text, kinds, missing, floats if is_plain else None)
+
+
+def _read_usual(text: Any, usual: Kind) -> tuple[NDArray[np.bool_], NDArray[np.float64] | None]:
+    """Which cells may be of another kind, and the floats with 0 for those."""
+
+    def cast(is_unusual: NDArray[np.bool_], to: Any) -> NDArray[np.float64]:
+        cells = pc.if_else(is_unusual, "0", text) if is_unusual.any() else text
+        return np.asarray(cells.cast(to), np.float64)
+
+    if usual in (Kind.UNMARKED, Kind.DECIMAL_POINT):
+        is_whole = usual == Kind.UNMARKED
+        is_unusual = _look_unusual(CellBytes(text), is_whole)
+        # The cast refuses the right characters in a wrong order, such as 1.2.3 or 4-5.
+        with suppress(pa.ArrowInvalid):
+            return is_unusual, cast(is_unusual, pa.int64() if is_whole else pa.float64())
+    is_unusual = ~_matching(text, _USUAL_CELLS[usual])
+    return is_unusual, None if usual == Kind.DECIMAL_COMMA else cast(is_unusual, pa.float64())
+
+
+def _look_unusual(cells: CellBytes, is_whole: bool) -> NDArray[np.bool_]:
+    """Those that are empty, have a leading zero, or have more than digits, a minus and a point."""
+    first, second = cells.at(0), cells.at(1)
+    is_unusual = (cells.lengths == 0) | ((first == ord("0")) & (second >= ord("0")))
+    is_other = (cells.all - np.uint8(ord("0")) > 9) & (cells.all != ord("-"))
+    if is_whole:
+        is_unusual |= (first == ord("-")) & (second == ord("0"))  # No integer keeps the sign of -0.
+    else:
+        is_other &= cells.all != ord(".")
+    is_unusual[cells.cells_with(is_other)] = True
+    return np.asarray(is_unusual)
 
 
 def kinds_of_unread(text: Any) -> Counter[Kind]:

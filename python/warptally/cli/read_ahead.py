@@ -9,6 +9,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST_WORKERS = 8  # More would hold more chunks, and only wait for the reader.
+LEAST_AHEAD = 6  # The workers go on while the caller deals with several results at once.
 
 
 def map_ahead(
@@ -25,7 +26,7 @@ def map_ahead(
             item = next(items, None)
             return None if item is None else workers.submit(work, item)
 
-        coming = deque(reader.submit(start_next) for _ in range(num_workers + 1))
+        coming = deque(reader.submit(start_next) for _ in range(max(num_workers + 1, LEAST_AHEAD)))
         while started := coming.popleft().result():
             coming.append(reader.submit(start_next))
             yield started.result()

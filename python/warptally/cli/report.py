@@ -36,9 +36,13 @@ class Report(ABC):
         """On a Matplotlib figure. Only this imports the library, which is slow to load."""
 
     def print(self, device: str, *, as_json: bool) -> None:
-        results = _spell_out_non_finite(self.results())
+        results = self.results()
         # Each float prints as the shortest text that gives it back, so equal text is equal bits.
-        text = json.dumps(results, sort_keys=True, separators=(",", ":"))
+        encoder = json.JSONEncoder(allow_nan=False, sort_keys=True, separators=(",", ":"))
+        try:
+            text = encoder.encode(results)
+        except ValueError:
+            text = encoder.encode(results := _spell_out_non_finite(results))
         digest = hashlib.sha256(text.encode()).hexdigest()[:DIGEST_DIGITS]
         if as_json:
             run = {"rows": self.rows, "skipped_rows": self.skipped_rows, "columns": self.columns}

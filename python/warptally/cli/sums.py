@@ -19,6 +19,7 @@ from warptally.cli.terminal import counted, listed, notice
 
 EXAMPLE = "warptally sum orders.csv --columns price --weights units --by country"
 MEASURES = ("sum", "mean", "weight")
+MEAN_DECIMALS = 2  # even of a large mean, which would otherwise pass for a whole number
 
 
 def total(
@@ -67,7 +68,10 @@ class _Sums(Report):
 
     def show(self) -> None:
         values = self._values()
-        cells = [(name, aligned(v) if kind == "mean" else in_full(v)) for kind, name, v in values]
+        cells = [
+            (name, aligned(v, MEAN_DECIMALS) if kind == "mean" else in_full(v))
+            for kind, name, v in values
+        ]
         bars = values[0][2] if self.key_names and len(self.columns) == 1 else None
         print_table([(name, key_cells(keys)) for name, keys in self._labels()], cells, [], bars)
         in_groups = f" in {counted(len(self.groups), 'group')}" if self.key_names else ""

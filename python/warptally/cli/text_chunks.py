@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from warptally.cli.records import LONGEST_CELL, PADDING, MisshapenError, Record, records, tidy
 
@@ -84,13 +85,25 @@ def _ended(lines: str) -> str:
 
 def _has_regular_quotes(chunk: Chunk) -> bool:
     """Whether each pair starts and ends a cell, or touches another, as in a doubled quote."""
-    data = np.frombuffer(chunk.data, np.uint8)
-    quotes = np.flatnonzero(data == ord('"'))
-    if len(quotes) % 2 or not chunk.delimiter.isascii():
+    if not chunk.delimiter.isascii():
         return False
-    is_edge = np.isin(np.arange(256), list(f'"\n{chunk.delimiter}'.encode()))
-    # Before the first byte, the index wraps round to the last line end.
-    return bool(is_edge[data[quotes[::2] - 1]].all() and is_edge[data[quotes[1::2] + 1]].all())
+    data = np.frombuffer(chunk.data, np.uint8)
+    quotes, delimiters, line_ends = (_bits(data == ord(c)) for c in f'"{chunk.delimiter}\n')
+    # A bit is inside quotes if the quotes up to it are odd in number: in its word, then in all.
+    inside = quotes.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        inside ^= inside << shift
+    inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> 63)
+    beside_quotes = quotes << 1 | quotes >> 1
+    beside_quotes[1:] |= quotes[:-1] >> 63
+    beside_quotes[:-1] |= quotes[1:] << 63
+    is_closed = not inside[-1] >> 63
+    return is_closed and not (beside_quotes & ~(inside | quotes | delimiters | line_ends)).any()
+
+
+def _bits(mask: NDArray[np.bool_]) -> NDArray[np.uint64]:
+    packed = np.packbits(mask, bitorder="little")
+    return np.pad(packed, (0, -len(packed) % 8)).view("<u8")
 
 
 def _with_quotes_closed(chunk: Chunk, text: io.TextIOBase) -> Chunk:

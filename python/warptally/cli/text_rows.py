@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
+from warptally.cli.cell_bytes import CellBytes
 from warptally.cli.layout import TOTAL_LABEL, is_footnote, total_label_column
 from warptally.cli.read_ahead import Result, map_ahead
 from warptally.cli.records import PADDING, MisshapenError, Record
@@ -85,7 +86,7 @@ class Rows:
             )
         except pa.ArrowInvalid:
             return None
-        arrays = [column.combine_chunks() for column in table.columns]
+        arrays = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
         # In one column, a line of padding looks like an empty cell.
         return None if self._width == 1 and _are_empty(arrays[0]).any() else arrays
 
@@ -173,7 +174,11 @@ def _may_have_total(chunk: Chunk) -> bool:
 
 
 def _are_empty(cells: Any) -> NDArray[np.bool_]:
-    return np.asarray(pc.binary_length(pc.utf8_trim(cells, PADDING))) == 0
+    first = CellBytes(cells).at(0)
+    is_empty = (first <= ord(" ")) | (first >= 0x80)  # Padding starts with such a byte.
+    if len(rows := np.flatnonzero(is_empty)):
+        is_empty[rows] = np.asarray(pc.binary_length(pc.utf8_trim(cells.take(rows), PADDING))) == 0
+    return is_empty
 
 
 def _data_records(chunk: Chunk, width: int) -> list[Record]:
