@@ -139,6 +139,12 @@ def test_short_keys_stay_apart_when_long_ones_follow(report, in_chunks):
     assert dict(zip(found["values"], found["counts"], strict=True)) == Counter(words)
 
 
+def test_a_row_of_units_is_never_counted_in_silence(capsys):
+    path = saved("shop,price\n,EUR\n" + "a,1.5\nb,2\n" * 3)
+    assert main(["count", path, "--columns", "shop"]) == 0
+    assert "kept line 2 as data" in capsys.readouterr().err
+
+
 def test_a_large_mean_keeps_its_decimals(capsys):
     assert main(["sum", saved("x\n10000000.1\n10000000.3\n")]) == 0
     assert " 10000000.2 " in capsys.readouterr().out

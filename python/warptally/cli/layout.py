@@ -31,6 +31,7 @@ class Layout:
     has_header: bool
     title_lines: int  # above the table, and not asked for with --skip-rows
     first_data_line: int
+    units_line: int | None  # a first row of data that may be a second row of the header
 
 
 def find_layout(top: Sequence[str], first_line: int, options: ReadOptions) -> Layout | None:
@@ -69,6 +70,16 @@ def find_layout(top: Sequence[str], first_line: int, options: ReadOptions) -> La
         has_header=header is not None,
         title_lines=sum(bool(line.strip()) for line in above),
         first_data_line=data_line,
+        units_line=data[0].line if header and data and _may_be_units(data, width) else None,
+    )
+
+
+def _may_be_units(data: list[Record], width: int) -> bool:
+    """Whether the first row has no number, and has text where all the other rows have numbers."""
+    first, *others = (record.padded(width) for record in data)
+    return not any(map(is_number, first)) and any(
+        kind_of(cell) == Kind.TEXT and bool(others) and all(is_number(row[i]) for row in others)
+        for i, cell in enumerate(first)
     )
 
 

@@ -117,7 +117,7 @@ class Table(ABC):
         return False
 
     def _remarks(self) -> list[str]:
-        """What the last reading left out."""
+        """What the last reading left out, or kept in doubt."""
         return []
 
 

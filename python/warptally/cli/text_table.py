@@ -117,7 +117,9 @@ class TextTable(Table):
         return True
 
     def _remarks(self) -> list[str]:
-        return self._left_out
+        line = self._layout.units_line
+        doubt = f"kept line {line} as data, though it has no numbers and may hold units"
+        return [doubt, *self._left_out] if line else self._left_out
 
     def _marks(self, columns: list[Counter[Kind]]) -> Marks:
         return numerals.choose_marks(set().union(*columns), self._layout.delimiter, self._options)
