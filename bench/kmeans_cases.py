@@ -9,6 +9,8 @@ import warptally as wt
 from harness import Measurement, median_ms, mix, on_host, place, random_rows
 
 ITERATIONS = 20
+# For one assignment. Above it, the CPU checks a sample of a GPU's labels, not the whole run.
+MOST_CPU_PRODUCTS = 2 * 10**10
 
 # Rows, columns, k, element type, and the ratio to beat if there is one.
 SHAPES = {
@@ -20,6 +22,14 @@ SHAPES = {
         (300_007, 2, 2_000, "float32", None),
         (700_001, 5, 37, "float64", None),
         (500_009, 8, 256, "float32", None),
+        (10**6, 32, 256, "float32", 2),
+        (200_000, 128, 1_024, "float32", 2),
+        (50_000, 768, 1_024, "float32", 2),
+        (500_009, 9, 256, "float32", None),
+        (300_007, 16, 500, "float64", None),
+        (200_003, 64, 10, "float32", None),
+        (100_003, 100, 300, "float32", None),
+        (20_011, 1_536, 200, "float32", None),
     ],
     "cuda": [
         (10**6, 2, 20, "float64", 5),
@@ -29,6 +39,17 @@ SHAPES = {
         (3_000_017, 2, 2_000, "float32", None),
         (7_000_003, 5, 37, "float64", None),
         (5_000_011, 8, 256, "float32", None),
+        (20_000, 64, 10, "float32", 5),
+        (10**7, 32, 256, "float32", 2),
+        (10**6, 128, 1_024, "float32", 2),
+        (10**6, 128, 1_024, "float16", 1.2),
+        (10**6, 128, 16_384, "float16", 1),
+        (10**6, 768, 4_096, "float32", 2),
+        (10**6, 768, 4_096, "float16", 1),
+        (5_000_011, 9, 256, "float32", None),
+        (3_000_017, 16, 500, "float32", None),
+        (1_000_003, 100, 300, "float32", None),
+        (200_003, 1_536, 1_000, "float32", None),
     ],
 }
 
@@ -79,12 +100,12 @@ def flashlib(x, start, iterations):
 
 
 def check_fit(x, start, fit, previous, device):
-    """Checks labels and a centre in long double, and a GPU's every bit against the CPU's."""
+    """Checks labels and a centre in long double, and a GPU's bits against the CPU's."""
     centers, labels = on_host(fit.centers), on_host(fit.labels)
-    sample = np.random.default_rng(2).integers(0, len(x), 500)
-    distances = ((x[sample, None].astype(np.longdouble) - centers) ** 2).sum(2)
-    own = distances[np.arange(len(sample)), labels[sample]]
-    assert (own <= distances.min(1) * (1 + 1e-17)).all(), "a label is not the nearest centre"
+    rng = np.random.default_rng(2)
+    for row in rng.integers(0, len(x), np.clip(10**7 // centers.size, 5, 500)):
+        distances = ((x[row].astype(np.longdouble) - centers) ** 2).sum(1)
+        assert distances[labels[row]] <= distances.min() * (1 + 1e-17), "a label is not the nearest"
 
     if on_host(previous.counts).min() > 0:  # otherwise an empty cluster took some rows
         members = np.asfortranarray(x[on_host(previous.labels) == 0], np.longdouble)
@@ -92,7 +113,10 @@ def check_fit(x, start, fit, previous, device):
         slack = 1e-17 * np.abs(members).max()
         assert (error <= np.spacing(np.abs(centers[0])) / 2 + slack).all(), "a centre is off"
 
-    if device != "cpu":
+    if device != "cpu" and len(x) * centers.size > MOST_CPU_PRODUCTS:
+        sample = rng.integers(0, len(x), 50_000)
+        assert np.array_equal(wt.assign(x[sample], centers), labels[sample]), "the CPU disagrees"
+    elif device != "cpu":
         twin = wt.kmeans(x, len(start), init=start, max_iter=ITERATIONS, tol=0)
         assert (twin.moved, twin.inertia) == (fit.moved, fit.inertia), "the CPU disagrees"
         assert twin.centers.tobytes() == centers.tobytes(), "the CPU's centres differ"

@@ -1,7 +1,8 @@
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  # Machine code for each generation from Turing on, and PTX that later ones can compile.
+  # Machine code for each generation from Turing on, and PTX that later ones can compile. Only
+  # 90a has wgmma.
   find_package(CUDAToolkit 12 REQUIRED)
-  set(generations 75-real 80-real 90)
+  set(generations 75-real 80-real 90a-real 90-virtual)
   if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
     list(APPEND generations 100-real 120-real)
   endif()

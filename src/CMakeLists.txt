@@ -6,6 +6,7 @@ add_library(warptally_objects OBJECT
   cpu/backend.cpp
   cpu/keyed.cpp
   cpu/reduce.cpp
+  cpu/sketch_search.cpp
   cpu/symbols.cpp
   cpu/thread_pool.cpp
   cpu/vector_kernels.cpp
@@ -18,17 +19,21 @@ add_library(warptally_objects OBJECT
   kmeans/empty_clusters.cpp
   kmeans/greedy.cpp
   kmeans/euclidean.cpp
+  kmeans/greedy_rounds.cpp
   kmeans/lloyd.cpp
   kmeans/outline.cpp
   kmeans/restarts.cpp
   kmeans/sample_forest.cpp
   kmeans/seeding.cpp
+  kmeans/sketch_frame.cpp
+  kmeans/sketched_rows.cpp
   kmeans/symbol_codec.cpp
   kmeans/symbol_contest.cpp
   kmeans/symbolic.cpp
   ops/accumulating_call.cpp
   ops/accumulator_state.cpp
   ops/accumulators.cpp
+  ops/batch.cpp
   ops/bin_arguments.cpp
   ops/call.cpp
   ops/checks.cpp
@@ -55,14 +60,17 @@ target_compile_definitions(warptally_objects PRIVATE
 target_compile_options(warptally_objects PUBLIC
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off;-fno-math-errno;-fno-trapping-math>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;--threads=0>")
+# That pass keeps each integer vector twice, under two types, and stops loops from becoming vectors.
+set_source_files_properties(cpu/vector_kernels.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)
 # This leaves the GPU code at a fifth of its size.
 target_compile_options(warptally_objects PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>")
 
 if(WARPTALLY_CUDA)
   target_sources(warptally_objects PRIVATE
-    cuda/assign.cu cuda/backend.cpp cuda/keyed.cu cuda/mapped_page.cpp cuda/move_symbols.cu
-    cuda/nearest_symbols.cu cuda/partition.cu cuda/runtime.cpp cuda/sort.cu cuda/sum_across.cu 
-    cuda/sum_along.cu cuda/tasks.cu)
+    cuda/assign.cu cuda/backend.cpp cuda/hopper_scores.cu cuda/keyed.cu cuda/mapped_page.cpp
+    cuda/move_symbols.cu cuda/nearest_symbols.cu cuda/partition.cu cuda/runtime.cpp
+    cuda/sketch_search.cu cuda/sort.cu cuda/sum_across.cu cuda/sum_along.cu cuda/tasks.cu)
   target_link_libraries(warptally_objects PUBLIC CUDA::cudart_static)
   set_source_files_properties(cuda/runtime.cpp PROPERTIES
     COMPILE_DEFINITIONS WARPTALLY_OLDEST_GPU=${oldest_gpu})

@@ -18,6 +18,7 @@ enum class Metric {
   euclidean,    // numbers; the squared distance, and the mean
   hamming,      // unsigned integers or bools; the bits that differ, and the majority of each
   categorical,  // integers from 0 to 255; the columns that differ, and the commonest code in each
+  cosine,       // numbers; the squared distance between units, and the unit of the mean unit
 };
 
 enum class Seeding {
@@ -80,6 +81,12 @@ WARPTALLY_API KMeansFit kmeans(const ArrayView& x, int64_t k, const KMeansOption
 WARPTALLY_API Clusters kmeans(const ArrayView& x, int64_t k, const OutputView& labels,
                               const KMeansOptions& options = {});
 
+// The same, and if there is room for k rows of center_type(), the centres go there rather than into
+// the result. That spares many long centres a trip through the host.
+WARPTALLY_API Clusters kmeans(const ArrayView& x, int64_t k, const OutputView& labels,
+                              const std::optional<OutputView>& centers,
+                              const KMeansOptions& options);
+
 // The index of each row's nearest centre, the lowest on a tie.
 WARPTALLY_API std::vector<int32_t> assign(const ArrayView& x, const ArrayView& centers,
                                           Metric metric, const RunOptions& options = {});
@@ -94,7 +101,19 @@ WARPTALLY_API void assign(const ArrayView& x, const ArrayView& centers, Metric m
 WARPTALLY_API std::vector<int64_t> representatives(const ArrayView& x, const ArrayView& centers,
                                                    Metric metric, const RunOptions& options = {});
 
-// The same three for the Euclidean metric.
+// Separate problems of one shape, which run side by side. `x` has the shape (problems, rows,
+// columns), and the other arrays gain the same first axis. Each result is that of its problem
+// alone, with the same seed. There can be no callback.
+WARPTALLY_API std::vector<Clusters> kmeans_batched(const ArrayView& x, int64_t k,
+                                                   const OutputView& labels,
+                                                   const std::optional<OutputView>& centers,
+                                                   const KMeansOptions& options = {});
+WARPTALLY_API void assign_batched(const ArrayView& x, const ArrayView& centers, Metric metric,
+                                  const OutputView& labels,
+                                  const std::optional<OutputView>& distances,
+                                  const RunOptions& options = {});
+
+// For the Euclidean metric.
 
 inline std::vector<int32_t> assign(const ArrayView& x, const ArrayView& centers,
                                    const RunOptions& options = {}) {

@@ -8,10 +8,12 @@
 namespace warptally::python {
 namespace {
 
-Clusters run_kmeans(const Array& x, int64_t k, Metric metric, const Array& labels,
-                    const std::variant<Seeding, const Array*>& init, const Array* weights,
-                    int64_t max_iter, double tol, int64_t n_init, uint64_t seed,
-                    const std::optional<nb::callable>& callback, const RunOptions& run) {
+std::vector<Clusters> run_kmeans(const Array& x, int64_t k, Metric metric, const Array& labels,
+                                 const Array& centers,
+                                 const std::variant<Seeding, const Array*>& init,
+                                 const Array* weights, int64_t max_iter, double tol, int64_t n_init,
+                                 uint64_t seed, const std::optional<nb::callable>& callback,
+                                 bool batched, const RunOptions& run) {
   KMeansOptions options = with_run_options(
       KMeansOptions{
           .metric = metric, .max_iter = max_iter, .tol = tol, .n_init = n_init, .seed = seed},
@@ -29,19 +31,16 @@ Clusters run_kmeans(const Array& x, int64_t k, Metric metric, const Array& label
     };
   }
   const WithoutGil unlocked;
-  return kmeans(x.view, k, labels.output(), options);
+  if (batched) return kmeans_batched(x.view, k, labels.output(), centers.output(), options);
+  return {kmeans(x.view, k, labels.output(), centers.output(), options)};
 }
 
 void run_assign(const Array& x, const Array& centers, Metric metric, const Array& labels,
-                const Array* distances, const RunOptions& run) {
+                const Array* distances, bool batched, const RunOptions& run) {
+  const auto room = distances != nullptr ? std::optional(distances->output()) : std::nullopt;
   const WithoutGil unlocked;
-  assign(x.view, centers.view, metric, labels.output(),
-         distances != nullptr ? std::optional(distances->output()) : std::nullopt, run);
-}
-
-nb::object centers_of(const Clusters& fit) {
-  return fit.centers.empty() ? to_numpy(fit.integer_centers)
-                             : to_numpy_floats(fit.centers, fit.center_type);
+  if (batched) return assign_batched(x.view, centers.view, metric, labels.output(), room, run);
+  assign(x.view, centers.view, metric, labels.output(), room, run);
 }
 
 nb::object run_representatives(const Array& x, const Array& centers, Metric metric,
@@ -65,25 +64,24 @@ void bind_kmeans(nb::module_& module) {
 
   nb::enum_<Metric>(module, "Metric")
       .value("euclidean", Metric::euclidean)
+      .value("cosine", Metric::cosine)
       .value("hamming", Metric::hamming)
       .value("categorical", Metric::categorical);
 
   nb::class_<Clusters>(module, "Clusters")
-      .def_prop_ro("centers", centers_of)
       .def_prop_ro("counts", [](const Clusters& fit) { return to_numpy(fit.counts); })
-
-      .def_ro("center_type", &Clusters::center_type)
       .def_ro("inertia", &Clusters::inertia)
       .def_ro("moved", &Clusters::moved)
       .def_ro("converged", &Clusters::converged)
       .def_ro("num_distinct_rows", &Clusters::num_distinct_rows);
 
+  module.def("center_type", center_type);
   module.def("distance_type", distance_type);
-  module.def("kmeans", run_kmeans, "x"_a, "k"_a, "metric"_a, "labels"_a, "init"_a,
+  module.def("kmeans", run_kmeans, "x"_a, "k"_a, "metric"_a, "labels"_a, "centers"_a, "init"_a,
              "weights"_a.none(), "max_iter"_a, "tol"_a, "n_init"_a, "seed"_a, "callback"_a.none(),
-             "run"_a);
+             "batched"_a, "run"_a);
   module.def("assign", run_assign, "x"_a, "centers"_a, "metric"_a, "labels"_a, "distances"_a.none(),
-             "run"_a);
+             "batched"_a, "run"_a);
   module.def("representatives", run_representatives);
 }
 

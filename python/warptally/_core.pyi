@@ -38,10 +38,7 @@ class RunOptions:
     def __init__(self, device: str, threads: int, stream: int, lender: object, /) -> None: ...
 
 class Clusters:
-    centers: NDArray[np.floating | np.uint64]
-    center_type: ElementType
     counts: NDArray[np.int64]
-
     inertia: float
     moved: list[int]
     converged: bool
@@ -52,12 +49,14 @@ def copy_to_host(array: Array, out: Array, run: RunOptions, /) -> None: ...
 def version() -> str: ...
 def vector_target() -> str: ...
 def devices() -> list[str]: ...
+def center_type(rows: ElementType, metric: Metric, /) -> ElementType: ...
 def distance_type(rows: ElementType, centers: ElementType, metric: Metric, /) -> ElementType: ...
 def kmeans(
     x: Array,
     k: int,
     metric: Metric,
     labels: Array,
+    centers: Array,
     init: Seeding | Array,
     weights: Array | None,
     max_iter: int,
@@ -65,14 +64,16 @@ def kmeans(
     n_init: int,
     seed: int,
     callback: Callable[[int, int], object] | None,
+    batched: bool,
     run: RunOptions,
-) -> Clusters: ...
+) -> list[Clusters]: ...
 def assign(
     x: Array,
     centers: Array,
     metric: Metric,
     labels: Array,
     distances: Array | None,
+    batched: bool,
     run: RunOptions,
 ) -> None: ...
 def representatives(

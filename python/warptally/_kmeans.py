@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from warptally import _core
 from warptally._call import Call
 
@@ -18,7 +20,10 @@ _SEEDINGS = {
 
 @dataclass(frozen=True, eq=False)
 class KMeansFit:
-    """What `kmeans` found. Its arrays are of the input's library, on the input's device."""
+    """What `kmeans` found. Its arrays are of the input's library, on the input's device.
+
+    For a batch each field gains a first axis: `moved` as a list, and the scalars as NumPy arrays.
+    """
 
     centers: Any
     """Shape (k, columns): float32 for floats of up to 32 bits and 8-bit types, else float64.
@@ -29,25 +34,48 @@ class KMeansFit:
     """Each row's nearest centre, as int32."""
     counts: Any
     """The rows in each cluster, as int64."""
-    inertia: float
-    """The weighted sum of distances to the nearest centre, rounded once."""
-    moved: list[int]
+    inertia: Any
+    """The weighted sum of distances to the nearest centre, rounded once to a float."""
+    moved: list[Any]
     """How many labels each assignment changed. The first changes all."""
-    converged: bool
+    converged: Any
     """Whether the stop test held after the last assignment."""
 
     @property
-    def n_iter(self) -> int:
+    def n_iter(self) -> Any:
         """The number of updates."""
-        return len(self.moved) - 1
+        if isinstance(self.converged, bool):
+            return len(self.moved) - 1
+        return np.array([len(moved) - 1 for moved in self.moved], np.int64)
 
 
-def _row_shape(call: Call, x: _core.Array) -> list[int]:
+def _row_shape(call: Call, x: _core.Array, batched: bool) -> list[int]:
     """The shape of one result for each row. The core has the same limit, but results come first."""
-    shape = x.shape[:1]
-    if shape > [2**35]:
+    shape = x.shape[: 2 if batched else 1]
+    if shape[-1:] > [2**35]:
         raise ValueError(call.message("x", "have at most 2^35 rows", f"shape {tuple(x.shape)}"))
     return shape
+
+
+def _center_shape(x: _core.Array, k: int, batched: bool) -> list[int]:
+    """It is empty for arguments that the core will refuse."""
+    shape = x.shape if batched or len(x.shape) != 1 else [*x.shape, 1]
+    if len(shape) != (3 if batched else 2) or k > shape[-2]:
+        return [0]
+    return [*shape[:-2], k, shape[-1]]
+
+
+def _warn_of_few_rows(found: list[_core.Clusters], k: int, weighted: bool, batched: bool) -> None:
+    short = [i for i, fit in enumerate(found) if fit.num_distinct_rows is not None]
+    if short:
+        which = "distinct rows with weight" if weighted else "distinct rows"
+        where = f" in problem {short[0]} ({len(short)} have too few)" if batched else ""
+        warnings.warn(
+            f"kmeans: the number of {which} is {found[short[0]].num_distinct_rows}{where}, "
+            f"fewer than k = {k}, so some clusters are empty",
+            UserWarning,
+            stacklevel=3,
+        )
 
 
 def kmeans(
@@ -62,6 +90,7 @@ def kmeans(
     n_init: int = 1,
     seed: int = 0,
     callback: Callable[[int, int], object] | None = None,
+    batched: bool = False,
     device: str = "auto",
     threads: int | None = None,
 ) -> KMeansFit:
@@ -73,8 +102,9 @@ def kmeans(
     Args:
         x: A matrix with one point in each row, or a vector, which is one column.
         k: The number of clusters, from 1 to the number of rows.
-        metric: "euclidean" for numbers, with squared distances; "hamming" for bools, or bits packed
-            in unsigned integers; "categorical" for integer codes from 0 to 255.
+        metric: "euclidean" for numbers, with squared distances; "cosine" for their directions;
+            "hamming" for bools, or bits packed in unsigned integers; "categorical" for integer
+            codes from 0 to 255.
         init: "k-means++", "random", "spaced", or an array of the k starting centres.
         weights: One for each row: finite, not negative, and not all zero.
         max_iter: The most updates to make.
@@ -83,6 +113,8 @@ def kmeans(
         seed: Decides the start, together with the rows, their order and the weights.
         callback: Called as `callback(i, moved[i])` after each assignment. A true result ends that
             restart.
+        batched: Take `x` of shape (problems, rows, columns) as separate problems with one seed.
+            `init` and `weights` arrays gain the same first axis, and there can be no callback.
         device: "cpu", "cuda", "cuda:1", or "auto", which works where `x` is.
         threads: The most CPU threads to use. By default, the cores that the process may use.
 
@@ -104,12 +136,15 @@ def kmeans(
     if callback is not None and not callable(callback):
         raise TypeError(call.message("callback", "be callable", repr(callback)))
     rows = call.array("x", x)
-    labels, labels_view = call.result(_row_shape(call, rows), "int32")
+    labels, labels_view = call.result(_row_shape(call, rows, batched), "int32")
+    center_type = _core.center_type(rows.type, _METRICS[metric]).name
+    centers, centers_view = call.result(_center_shape(rows, k, batched), center_type)
     found = _core.kmeans(
         rows,
         k,
         _METRICS[metric],
         labels_view,
+        centers_view,
         _SEEDINGS[init] if isinstance(init, str) else call.array("init", init),
         None if weights is None else call.array("weights", weights),
         call.integer("max_iter", max_iter, 0),
@@ -117,25 +152,23 @@ def kmeans(
         call.integer("n_init", n_init, 1),
         call.integer("seed", seed, 0, bits=64),
         callback,
+        bool(batched),
         call.run_options(device, threads),
     )
-    if found.num_distinct_rows is not None:
-        which = "distinct rows" if weights is None else "distinct rows with weight"
-        warnings.warn(
-            f"kmeans: the number of {which} is {found.num_distinct_rows}, fewer than k = {k}, "
-            "so some clusters are empty",
-            UserWarning,
-            stacklevel=2,
-        )
+    _warn_of_few_rows(found, k, weights is not None, batched)
+
+    def each(field: str, dtype: type) -> Any:
+        values = [getattr(fit, field) for fit in found]
+        return np.array(values, dtype) if batched else values[0]
+
+    counts = each("counts", np.int64)
     return KMeansFit(
-        centers=call.library.from_numpy(
-            found.centers.astype(found.center_type.name, copy=False).reshape(k, -1)
-        ),
+        centers=call.finished(centers),
         labels=call.finished(labels),
-        counts=call.library.from_numpy(found.counts),
-        inertia=found.inertia,
-        moved=found.moved,
-        converged=found.converged,
+        counts=call.library.from_numpy(counts.reshape(-1, k) if batched else counts),
+        inertia=each("inertia", np.float64),
+        moved=[fit.moved for fit in found] if batched else found[0].moved,
+        converged=each("converged", np.bool_),
     )
 
 
@@ -145,6 +178,7 @@ def assign(
     *,
     metric: str = "euclidean",
     return_distances: bool = False,
+    batched: bool = False,
     device: str = "auto",
     threads: int | None = None,
 ) -> Any:
@@ -161,14 +195,14 @@ def assign(
     call = Call("assign", x)
     call.choice("metric", metric, list(_METRICS))
     rows, targets = call.array("x", x), call.array("centers", centers)
-    labels, labels_view = call.result(_row_shape(call, rows), "int32")
+    labels, labels_view = call.result(_row_shape(call, rows, batched), "int32")
     run = call.run_options(device, threads)
     if not return_distances:
-        _core.assign(rows, targets, _METRICS[metric], labels_view, None, run)
+        _core.assign(rows, targets, _METRICS[metric], labels_view, None, bool(batched), run)
         return call.finished(labels)
     dtype = _core.distance_type(rows.type, targets.type, _METRICS[metric]).name
-    distances, distances_view = call.result(_row_shape(call, rows), dtype)
-    _core.assign(rows, targets, _METRICS[metric], labels_view, distances_view, run)
+    distances, distances_view = call.result(_row_shape(call, rows, batched), dtype)
+    _core.assign(rows, targets, _METRICS[metric], labels_view, distances_view, bool(batched), run)
     return call.finished(labels), call.finished(distances)
 
 

@@ -35,6 +35,7 @@ class Backend {
 
   virtual void run(const kernels::Task& task) = 0;
   virtual void assign(const kernels::AssignStep& step) = 0;
+  virtual void search_sketches(const kernels::SketchStep& step) = 0;
   virtual void find_nearest_symbols(const kernels::SymbolStep& step) = 0;
   virtual void move_symbols(const kernels::SymbolStep& step) = 0;
 

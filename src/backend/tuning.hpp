@@ -38,6 +38,22 @@ struct Tuning {
   GridTuning cpu_grid{{64, 400, 700}, 0, {32, 16, 32}, 32, {1, 1, 3}};
   GridTuning gpu_grid{{12, 18, 32}, 60'000'000, {64, 256, 512}, 10, {1, 2, 16}};
 
+  // Rows with few columns are sketched too, if there are this many, and if columns times centres
+  // reach the size.
+  int64_t min_sketched_rows = 1'000'000;
+  int64_t cpu_sketched_size = INT64_MAX;
+  int64_t gpu_sketched_size = 1700;
+  // A CPU sorts rows by cluster, to rule centres out, if centres times columns (up to 128) reach
+  // this size, and there are this many rows for each centre.
+  int64_t min_pruned_size = 5000;
+  int64_t min_pruned_rows_per_center = 6;
+  // A CPU's sketches are int16 where the data allows.
+  bool sketches_are_whole = true;
+  // With fewer centres, or on a GPU without wgmma, the portable kernel scores them.
+  int64_t min_wgmma_centers = 65;
+  // On a GPU, a shard with no more values than this has its moves added without sorting.
+  int64_t most_unsorted_values = 4'000'000;
+
   ReductionTuning cpu_reduction{256, 32768, 65536, 1024, int64_t{1} << 20, 256};
   ReductionTuning gpu_reduction{396, 135'168, 32768, 64, int64_t{1} << 30, 128};
   // Smaller scratch arrays come from our own pool, which is quicker than asking Python.
@@ -59,8 +75,7 @@ struct Tuning {
   int64_t gpu_staged_limbs = 7168;  // for each block; the assign kernel has room for no more
 
   // For bits and codes: the most totals that a GPU block takes at once, and whether to search with
-  // the
-  // kernel of GPUs that have no 1-bit tensor cores, on either device.
+  // the kernel of GPUs that have no 1-bit tensor cores, on either device.
   int64_t gpu_slab_limbs = 1 << 16;
   bool symbols_are_portable = false;
 

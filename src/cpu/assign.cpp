@@ -8,7 +8,7 @@ namespace {
 
 // A tile's mapped points stay in the first-level cache.
 int64_t rows_per_tile(int64_t num_columns) {
-  return kPanelRows * std::clamp<int64_t>(96 / num_columns, 1, 32);
+  return kPanelRows * std::min<int64_t>(96 / num_columns, 32);
 }
 
 int64_t nanoseconds_per_row(const kernels::AssignStep& step) {

@@ -7,6 +7,7 @@
 #include "cpu/keyed.hpp"
 #include "cpu/memory.hpp"
 #include "cpu/reduce.hpp"
+#include "cpu/sketch_search.hpp"
 #include "cpu/symbols.hpp"
 #include "cpu/thread_sink.hpp"
 #include "cpu/vector_kernels.hpp"
@@ -24,6 +25,8 @@ __attribute__((flatten, noinline)) void run_share(const Task task, Share& items)
   } else if constexpr (std::is_same_v<Task, kernels::FindExtremes>) {
     const auto find = vector_kernels().find_extremes;
     items.for_each([&](int64_t item) { find(task, item); });
+  } else if constexpr (std::is_constructible_v<VectorTask, const Task*>) {
+    vector_kernels().run_task(&task, items);
   } else if constexpr (kernels::TeamTask<Task>) {
     items.for_each([&](int64_t item) { task(item, kernels::SoloTeam{}); });
   } else {
@@ -70,6 +73,10 @@ class CpuBackend final : public detail::Backend {
   }
 
   void assign(const kernels::AssignStep& step) override { cpu::assign(step, workers_); }
+
+  void search_sketches(const kernels::SketchStep& step) override {
+    cpu::search_sketches(step, workers_);
+  }
 
   void find_nearest_symbols(const kernels::SymbolStep& step) override {
     if (detail::tuning().symbols_are_portable) return run(kernels::FindNearestSymbols{step});

@@ -1,21 +1,14 @@
 // The float32 filter on a tile of rows, with one row in each lane.
 
 using kernels::AssignStep;
-using kernels::kAnyColumns;
 
 using Floats = hn::CappedTag<float, kPanelRows / 2>;
 using Keys = hn::RebindToSigned<Floats>;
 constexpr int kLanes = HWY_MAX_LANES_D(Floats);
 
 template <int kColumns>
-int64_t num_columns_of(const AssignStep& step) {
-  return kColumns == kAnyColumns ? step.centers.num_columns : kColumns;
-}
-
-template <int kColumns>
-int64_t place_of(int64_t row, int64_t column, const AssignStep& step) {
-  return (row / kPanelRows * num_columns_of<kColumns>(step) + column) * kPanelRows +
-         row % kPanelRows;
+int64_t place_of(int64_t row, int64_t column) {
+  return (row / kPanelRows * kColumns + column) * kPanelRows + row % kPanelRows;
 }
 
 // With every size fixed, the compiler turns this transpose into vector shuffles.
@@ -45,8 +38,7 @@ void map_rows(const AssignStep& step, int64_t first_row, int num_rows, float* po
   const kernels::Frame frame = step.frame;
   kernels::with_element_type(x.type, [&]<class T>(T) HWY_ATTR {
     int done = 0;
-    if constexpr (kColumns != kAnyColumns &&
-                  (std::is_floating_point_v<T> || std::is_same_v<T, uint8_t>)) {
+    if constexpr (std::is_floating_point_v<T> || std::is_same_v<T, uint8_t>) {
       if (x.is_dense()) {
         map_dense_panels<kColumns, T>(x.address(first_row, 0), num_rows / kPanelRows, frame,
                                       points);
@@ -56,7 +48,7 @@ void map_rows(const AssignStep& step, int64_t first_row, int num_rows, float* po
     for (; done < num_rows; done += kPanelRows) {
       const int length = std::min(num_rows - done, kPanelRows);
       for (int64_t column = 0; column < x.num_columns; ++column) {
-        float* mapped = points + place_of<kColumns>(done, column, step);
+        float* mapped = points + place_of<kColumns>(done, column);
         const double origin = frame.origin[column];
         for (int row = 0; row < length; ++row) {
           mapped[row] = frame.map(x.load<T>(first_row + done + row, column), origin);
@@ -88,8 +80,7 @@ HWY_INLINE void find_keys(const AssignStep& step, const float* panel, int first,
   static_assert(kernels::kCenterPadding % kCenters == 0);
   const Floats floats;
   const Keys ints;
-  const int64_t num_columns = num_columns_of<kColumns>(step);
-  const int64_t stride = kernels::mapped_stride(num_columns);
+  constexpr int64_t kStride = kernels::mapped_stride(kColumns);
   const auto load = [&](int vector, int64_t column) HWY_ATTR {
     return hn::LoadU(floats, panel + column * kPanelRows + first + int64_t{vector} * kLanes);
   };
@@ -107,12 +98,12 @@ HWY_INLINE void find_keys(const AssignStep& step, const float* panel, int first,
     const auto length =
         static_cast<int>(std::min<int64_t>(step.centers.count - chunk, kernels::kCentersPerChunk));
     for (int place = 0; place < length; place += kCenters) {
-      const float* centers = step.centers.mapped + (chunk + place) * stride;
+      const float* centers = step.centers.mapped + (chunk + place) * kStride;
       hn::Vec<Floats> sums[kCenters][kVectors];
       const auto add_column = [&](int64_t column, bool is_first) HWY_ATTR {
         UNROLL
         for (int c = 0; c < kCenters; ++c) {
-          const auto center = hn::Set(floats, centers[c * stride + column]);
+          const auto center = hn::Set(floats, centers[c * kStride + column]);
           UNROLL
           for (int v = 0; v < kVectors; ++v) {
             const auto gap = hn::Sub(load(v, column), center);
@@ -121,7 +112,7 @@ HWY_INLINE void find_keys(const AssignStep& step, const float* panel, int first,
         }
       };
       add_column(0, true);
-      for (int64_t column = 1; column < num_columns; ++column) add_column(column, false);
+      for (int64_t column = 1; column < kColumns; ++column) add_column(column, false);
 
       UNROLL
       for (int c = 0; c < kCenters; c += 2) {
@@ -146,7 +137,7 @@ HWY_INLINE void find_keys(const AssignStep& step, const float* panel, int first,
 
   for (int v = 0; v < kVectors; ++v) {
     auto length = hn::Abs(load(v, 0));
-    for (int64_t c = 1; c < num_columns; ++c) length = hn::Add(length, hn::Abs(load(v, c)));
+    for (int64_t c = 1; c < kColumns; ++c) length = hn::Add(length, hn::Abs(load(v, c)));
     const int row = first + v * kLanes;
     hn::StoreU(best[v], ints, keys.best + row);
     hn::StoreU(second[v], ints, keys.second + row);
@@ -162,7 +153,7 @@ HWY_FLATTEN void search_all(const AssignStep& step, const float* points, int num
   for (int done = 0; done < num_rows; done += kPanelRows) {
     PanelKeys keys;
     for (int first = 0; first < kPanelRows; first += 2 * kLanes) {
-      find_keys<kColumns>(step, points + place_of<kColumns>(done, 0, step), first, keys);
+      find_keys<kColumns>(step, points + place_of<kColumns>(done, 0), first, keys);
     }
     for (int row = 0; row < kPanelRows; ++row) {
       labels[done + row] =
@@ -179,12 +170,11 @@ HWY_FLATTEN void search_grid(const AssignStep& step, int num_rows, Tile& tile) {
   int num_unlisted = 0;
   for (int row = 0; row < num_rows; ++row) {
     kernels::MappedPoint<kColumns> point{};
-    for (int c = 0; c < kColumns; ++c)
-      point.values[c] = tile.points[place_of<kColumns>(row, c, step)];
+    for (int c = 0; c < kColumns; ++c) point.values[c] = tile.points[place_of<kColumns>(row, c)];
     tile.labels[row] = grid.search(grid.head_of(point), point, step.centers.mapped, bound);
     if (tile.labels[row] == kernels::kUnlisted) {
       for (int c = 0; c < kColumns; ++c) {
-        tile.points[place_of<kColumns>(num_unlisted, c, step)] = point.values[c];
+        tile.points[place_of<kColumns>(num_unlisted, c)] = point.values[c];
       }
       tile.selected[num_unlisted++] = row;
     }

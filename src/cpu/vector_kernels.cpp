@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "backend/tuning.hpp"
+#include "kernels/duel.hpp"
 #include "kernels/expansion.hpp"
 
 // Highway is used as headers alone, so its run-time dispatch is not available. It compiles these
@@ -26,7 +27,7 @@ std::span<const VectorKernels> supported_vector_kernels() {
     std::vector<VectorKernels> found;
 #if HWY_ARCH_X86
     const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                          __builtin_cpu_supports("bmi2");
+                          __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("f16c");
     const bool has_avx3 = __builtin_cpu_supports("avx512vl") &&
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
 #if (HWY_TARGETS & HWY_AVX3_DL) && HWY_STATIC_TARGET != HWY_AVX3_DL

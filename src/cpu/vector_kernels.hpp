@@ -4,10 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "cpu/sketch_search.hpp"
 #include "kernels/assign_step.hpp"
-#include "kernels/extremes.hpp"
-#include "kernels/keyed_step.hpp"
-#include "kernels/symbol_step.hpp"
+#include "kernels/task.hpp"
 
 namespace warptally::cpu {
 
@@ -86,12 +85,22 @@ struct alignas(64) CellPieces {
 };
 constexpr uint32_t kOutlier = 63;
 
+// Tasks whose loops the compiler turns into vectors, given the instructions.
+using VectorTask = std::variant<const kernels::AddMoves*, const kernels::AddSquaresInBands*,
+                                const kernels::DrawSketch*, const kernels::EstimateDistances*,
+                                const kernels::FindCrowdedTrials*>;
+
 struct VectorKernels {
   const char* target;
+
+  void (*run_task)(VectorTask task, Share& items);
 
   // Fills tile.labels for `num_rows` rows. Lists in tile.selected the rows for which that differs
   // from the shard's label, and returns how many there are.
   int (*filter_tile)(const kernels::AssignStep& step, int64_t first_row, int num_rows, Tile& tile);
+
+  void (*widen_halves)(const uint16_t* halves, std::span<float> floats);
+  void (*search_sketches)(const SketchSearch& search, Share& items);
 
   // Among some centres, in rising order.
   void (*find_nearest_in_panel)(const PanelWords* panel, const kernels::Centers& centers,

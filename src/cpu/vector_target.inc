@@ -11,13 +11,27 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "cpu/filter_tile.inc"
 #include "cpu/seeding_leaf.inc"
 #include "cpu/sheets.inc"
+#include "cpu/sketch_panel.inc"
 #include "cpu/symbols.inc"
-// This builds on sheets.inc.
+// These build on those above.
 #include "cpu/bins.inc"
+#include "cpu/sketch_search.inc"
+
+template <class Task>
+HWY_FLATTEN HWY_NOINLINE void run_items(const Task task, Share& items) {
+  items.for_each([&](int64_t item) HWY_ATTR { task(item, kernels::SoloTeam{}); });
+}
+
+void run_task(VectorTask task, Share& items) {
+  std::visit([&](const auto* chosen) HWY_ATTR { run_items(*chosen, items); }, task);
+}
 
 [[maybe_unused]] VectorKernels kernel_table() {
   return {hwy::TargetName(HWY_TARGET),
+          run_task,
           filter_tile,
+          widen_halves,
+          search_sketches,
           find_nearest_in_panel,
           measure_one_row,
           find_nearer_rows,

@@ -15,11 +15,11 @@ constexpr int kWarps = kThreads / WarpTeam::kSize;
 constexpr int64_t kMaxDynamicBytes = 44 << 10;
 constexpr int64_t kMaxSharedCenterBytes = 16 << 10;
 
-template <int kColumns>
-constexpr int kRowsPerThread = kColumns == kAnyColumns ? 1 : 4;
+constexpr int kRowsPerThread = 4;
+constexpr int kTileRows = kRowsPerThread * WarpTeam::kSize;
 // Wide points need more than the 64 registers that two blocks leave to each thread.
 template <int kColumns>
-constexpr int kBlocksPerMultiprocessor = kColumns == kAnyColumns || kColumns > 4 ? 1 : 2;
+constexpr int kBlocksPerMultiprocessor = kColumns > 4 ? 1 : 2;
 
 // A row for which the filter did not give the old label. What it gave, which is negative if it
 // proved none, is in the shard's labels.
@@ -61,7 +61,7 @@ __device__ OUT_OF_LINE int32_t settle_lanes(const AssignStep& step, const float*
 template <int kColumns, bool kUsesGrid>
 __device__ void filter_tile(const AssignStep& step, const float* centers, uint32_t first_row,
                             ChangeQueue& queue) {
-  constexpr int kRows = kRowsPerThread<kColumns>;
+  constexpr int kRows = kRowsPerThread;
   const auto num_rows = static_cast<uint32_t>(step.shard.x.num_rows);
   int32_t* first_label = step.shard.labels + first_row;
   int32_t old_labels[kRows];
@@ -71,16 +71,12 @@ __device__ void filter_tile(const AssignStep& step, const float* centers, uint32
         first_row + r * WarpTeam::kSize < num_rows ? first_label[r * WarpTeam::kSize] : 0;
   }
   int32_t labels[kRows];
-  if constexpr (kColumns == kAnyColumns) {
-    labels[0] = search_wide(step, min(first_row, num_rows - 1));
+  MappedPoint<kColumns> points[kRows];
+  map_rows(step, first_row, points);
+  if constexpr (kUsesGrid) {
+    search_grid(step, centers, points, labels);
   } else {
-    MappedPoint<kColumns> points[kRows];
-    map_rows(step, first_row, points);
-    if constexpr (kUsesGrid) {
-      search_grid(step, centers, points, labels);
-    } else {
-      search_all(step, centers, points, labels);
-    }
+    search_all(step, centers, points, labels);
   }
   UNROLL
   for (int r = 0; r < kRows; ++r) {
@@ -115,7 +111,6 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<kColumns>)
     assign_rows(const __grid_constant__ AssignStep step, Staging staging, int num_shared_floats,
                 uint32_t rows_per_block) {
   if (step.gate.is_closed()) return;
-  constexpr int kTileRows = kRowsPerThread<kColumns> * WarpTeam::kSize;
   __shared__ Change changes[kWarps][WarpTeam::kSize + kTileRows];
   float* const shared_centers = dynamic_shared<float>(staging.shared_bytes());
   for (int i = threadIdx.x; i < num_shared_floats; i += kThreads) {
@@ -153,7 +148,6 @@ void launch(const AssignStep& step, Queue queue) {
   if (shared_bytes > kMaxDynamicBytes - kMaxSharedCenterBytes)
     allow_shared_bytes(kernel, kMaxDynamicBytes);
   // Even a small input reaches many multiprocessors, with a warp for each of their schedulers.
-  constexpr int64_t kTileRows = kRowsPerThread<kColumns> * WarpTeam::kSize;
   const int64_t num_rows = step.shard.x.num_rows;
   const int64_t most_blocks = kBlocksPerMultiprocessor<kColumns> * queue.num_multiprocessors;
   const int64_t rows_per_block =

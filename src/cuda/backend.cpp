@@ -130,6 +130,19 @@ class CudaBackend final : public detail::Backend {
               });
   }
 
+  void search_sketches(const kernels::SketchStep& step) override {
+    constexpr int64_t kTensorCoreGain = 16;
+    kernels::SketchStep slice = step;
+    in_slices(step.shard, step.centers.count * (step.centers.num_columns / kTensorCoreGain + 1),
+              [&](const kernels::Shard& rows) {
+                const int64_t first = rows.first_row - step.shard.first_row;
+                slice.shard = rows;
+                slice.row_sketch = step.row_sketch.from(first);
+                slice.nearest = step.nearest + first;
+                launch_sketch_search(slice, queue_);
+              });
+  }
+
   void find_nearest_symbols(const kernels::SymbolStep& step) override {
     in_slices(
         step, step.centers.count * step.centers.num_columns,
@@ -187,11 +200,12 @@ class CudaBackend final : public detail::Backend {
   }
 
  private:
-  // A kernel cannot be stopped, so a long search goes in slices.
+  // A kernel cannot be stopped, so a long search goes in slices, each a multiple of 1,024 rows.
   template <class Launch>
   void in_slices(const kernels::Shard& shard, int64_t work_per_row, Launch launch) {
     const int64_t rows_to_fill_gpu = int64_t{1024} * queue_.num_multiprocessors;
-    const int64_t slice_rows = std::max(kWorkPerPoll / work_per_row, rows_to_fill_gpu);
+    const int64_t slice_rows =
+        rows_to_fill_gpu * kernels::ceil_div(kWorkPerPoll / work_per_row + 1, rows_to_fill_gpu);
     for (int64_t done = 0; done < shard.x.num_rows; done += slice_rows) {
       if (work_in_flight_ >= kWorkPerPoll) finish();
       const int64_t num_rows = std::min(slice_rows, shard.x.num_rows - done);

@@ -13,6 +13,9 @@ namespace warptally::cuda {
 // Empty where there is no driver or no GPU.
 std::vector<Device> usable_devices();
 
+// A stream of the calling thread's own, on whichever GPU it is used.
+Stream stream_of_this_thread();
+
 // These throw std::runtime_error, saying why, if there is no such usable GPU.
 
 // The GPU with this index, or the thread's current one for -1.

@@ -8,6 +8,9 @@ namespace warptally::cuda {
 
 void launch_task(const kernels::Task& task, Queue queue);
 void launch_assign(const kernels::AssignStep& step, Queue queue);
+void launch_sketch_search(const kernels::SketchStep& step, Queue queue);
+// Its first pass, on a GPU with wgmma. Returns false, having done nothing, on any other.
+bool launch_hopper_scores(const kernels::SketchStep& step, Queue queue);
 
 void launch_nearest_symbols(const kernels::SymbolStep& step, detail::Backend& memory, Queue queue);
 void launch_move_symbols(const kernels::SymbolStep& step, Queue queue);

@@ -13,6 +13,8 @@ namespace {
 
 std::vector<Device> usable_devices() { return {}; }
 
+Stream stream_of_this_thread() { return nullptr; }
+
 Device resolve_device(int /*index*/) { refuse(); }
 
 Device device_holding(const void* /*memory*/) { refuse(); }

@@ -44,6 +44,8 @@ std::vector<Device> usable_devices() {
   return found;
 }
 
+Stream stream_of_this_thread() { return cudaStreamPerThread; }
+
 Device resolve_device(int index) {
   const int count = count_devices();
   if (index < 0) check(cudaGetDevice(&index), "finding the current GPU");

@@ -7,7 +7,6 @@
 namespace warptally::cuda {
 
 using kernels::AssignStep;
-using kernels::kAnyColumns;
 using kernels::MappedPoint;
 
 // The two least keys so far. See kernels::kCentersPerChunk.
@@ -120,47 +119,6 @@ __device__ void search_grid(const AssignStep& step, const float* centers,
   for (int r = 0; r < kRows; ++r) {
     labels[r] = step.grid.search(heads[r], points[r], centers, bound);
   }
-}
-
-// For any number of columns: one row against a batch of centres, four columns at a time.
-__device__ inline int32_t search_wide(const AssignStep& step, int row) {
-  constexpr int kBatch = kernels::kCenterPadding;
-  const int64_t num_columns = step.centers.num_columns;
-  const int64_t quads_per_center = kernels::mapped_stride(num_columns) / 4;
-  const MappedPoint<4>* quads = kernels::as_points<4>(step.centers.mapped);
-  TopTwo top;
-  float length = 0;
-  for (uint32_t chunk = 0; chunk < step.centers.count; chunk += kernels::kCentersPerChunk) {
-    for (int place = 0; place < chunk_length(step, chunk); place += kBatch) {
-      float sums[kBatch] = {};
-      length = 0;
-      for (int64_t quad = 0; quad < quads_per_center; ++quad) {
-        MappedPoint<4> point{};
-        UNROLL
-        for (int c = 0; c < 4; ++c) {
-          const int64_t column = 4 * quad + c;
-          if (column < num_columns) {
-            point.values[c] =
-                step.frame.map(step.shard.x.at(row, column), step.frame.origin[column]);
-          }
-        }
-        length += point.length();
-        UNROLL
-        for (int b = 0; b < kBatch; ++b) {
-          const MappedPoint<4> center = quads[(chunk + place + b) * quads_per_center + quad];
-          UNROLL
-          for (int c = 0; c < 4; ++c) {
-            sums[b] = kernels::add_square(sums[b], point.values[c] - center.values[c]);
-          }
-        }
-      }
-      UNROLL
-      for (int b = 0; b < kBatch; b += 2) top.offer(sums[b], sums[b + 1], place + b);
-    }
-    top.end_chunk(chunk);
-  }
-  return kernels::FilterBound(step.frame, num_columns)
-      .label(top.best, top.second, top.chunk, length);
 }
 
 }  // namespace warptally::cuda

@@ -16,6 +16,12 @@ constexpr int kTallyBlocksPerMultiprocessor = 2;
 __device__ int64_t thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ int64_t num_threads() { return int64_t{gridDim.x} * blockDim.x; }
 
+template <class Visit>
+__device__ void for_each_team_item(int64_t size, Visit visit) {
+  const int64_t num_teams = num_threads() / WarpTeam::kSize;
+  for (int64_t item = thread_index() / WarpTeam::kSize; item < size; item += num_teams) visit(item);
+}
+
 template <class Task>
 __global__ void __launch_bounds__(kItemThreads)
     run_items(const __grid_constant__ Task task, int64_t size) {
@@ -25,10 +31,7 @@ __global__ void __launch_bounds__(kItemThreads)
 template <class Task>
 __global__ void __launch_bounds__(kItemThreads)
     run_teams(const __grid_constant__ Task task, int64_t size) {
-  const int64_t num_teams = num_threads() / WarpTeam::kSize;
-  for (int64_t item = thread_index() / WarpTeam::kSize; item < size; item += num_teams) {
-    task(item, WarpTeam{});
-  }
+  for_each_team_item(size, [&](int64_t item) { task(item, WarpTeam{}); });
 }
 
 template <class Task>
@@ -36,7 +39,11 @@ __global__ void __launch_bounds__(kTallyThreads, kTallyBlocksPerMultiprocessor)
     run_tally(const __grid_constant__ Task task, int64_t size, Staging staging) {
   BlockSink sink(staging);
   sink.clear();
-  for (int64_t item = thread_index(); item < size; item += num_threads()) task(item, sink);
+  if constexpr (kernels::TeamTallyTask<Task, BlockSink>) {
+    for_each_team_item(size, [&](int64_t item) { task(item, sink, WarpTeam{}); });
+  } else {
+    for (int64_t item = thread_index(); item < size; item += num_threads()) task(item, sink);
+  }
   sink.flush();
 }
 
@@ -51,7 +58,8 @@ void launch(const Task& task, Queue queue) {
   };
   if constexpr (kernels::TallyTask<Task>) {
     const Staging staging = Staging::plan(task.limbs, detail::tuning().gpu_staged_limbs);
-    run_tally<<<blocks(kTallyThreads, kTallyBlocksPerMultiprocessor), kTallyThreads,
+    constexpr int kSharers = kernels::TeamTallyTask<Task, BlockSink> ? WarpTeam::kSize : 1;
+    run_tally<<<blocks(kTallyThreads / kSharers, kTallyBlocksPerMultiprocessor), kTallyThreads,
                 staging.shared_bytes(), queue.stream>>>(task, size, staging);
   } else if constexpr (kernels::TeamTask<Task>) {
     run_teams<<<blocks(kItemThreads / WarpTeam::kSize, kItemBlocksPerMultiprocessor), kItemThreads,

@@ -23,6 +23,29 @@ struct WarpTeam {
     }
     return value;
   }
+
+  template <int kMembers = kSize, class T>
+  [[nodiscard]] __device__ T sum(T value) const {
+    UNROLL
+    for (int distance = kMembers / 2; distance > 0; distance /= 2)
+      value += __shfl_xor_sync(kAllLanes, value, distance);
+    return value;
+  }
+
+  [[nodiscard]] __device__ uint32_t sum_before(uint32_t value) const {
+    uint32_t through_mine = value;
+    UNROLL
+    for (int distance = 1; distance < kSize; distance *= 2) {
+      const uint32_t below = __shfl_up_sync(kAllLanes, through_mine, distance);
+      if (rank() >= distance) through_mine += below;
+    }
+    return through_mine - value;
+  }
+
+  template <class T>
+  [[nodiscard]] __device__ T from(int rank, T value) const {
+    return __shfl_sync(kAllLanes, value, rank);
+  }
 };
 
 }  // namespace warptally::cuda

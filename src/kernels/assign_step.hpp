@@ -1,4 +1,4 @@
-// The one step that each back end writes for itself.
+// A Lloyd step on rows of a few columns, which each back end writes for itself.
 #pragma once
 
 #include "kernels/cluster_totals.hpp"

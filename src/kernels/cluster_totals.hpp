@@ -31,6 +31,13 @@ struct RecordLayout {
   }
   [[nodiscard]] HOST_DEVICE int64_t num_limbs() const { return column_offset(num_columns); }
 
+  // The count and the weight alone.
+  [[nodiscard]] RecordLayout head() const {
+    RecordLayout without_columns = *this;
+    without_columns.num_columns = 0;
+    return without_columns;
+  }
+
   [[nodiscard]] HOST_DEVICE exact::Total weight(const int64_t* record) const {
     return {record + weight_offset(), weight_window};
   }
@@ -81,20 +88,26 @@ struct ClusterTotals {
     return layout.column_offset(0) + cluster * layout.num_limbs();
   }
 
+  [[nodiscard]] HOST_DEVICE bool has_weight(int64_t cluster) const {
+    return !layout.weight(limbs.data + offset(cluster)).is_zero();
+  }
+
   // Totals can be subtracted exactly, so a step touches only the rows whose label changed.
-  template <int kColumns = kAnyColumns, class Sink>
-  HOST_DEVICE void move_row(Sink& sink, const Shard& shard, int64_t row, int32_t from,
-                            int32_t to) const {
+  template <int kColumns = kAnyColumns, class Sink, class Team = SoloTeam>
+  HOST_DEVICE void move_row(Sink& sink, const Shard& shard, int64_t row, int32_t from, int32_t to,
+                            Team team = {}) const {
     const auto point = preload<kColumns>({&shard.x, row});
     const bool leaves = from != kNoLabel;
     const int64_t source = offset(from);
     const int64_t target = offset(to);
     layout.with_factors(shard, row, [&]<class Float>(Float, auto weight) {
-      layout.count_row(sink, 0, weight, 1);
-      layout.count_row(sink, target, weight, 1);
-      if (leaves) layout.count_row(sink, source, weight, -1);
+      if (team.rank() == 0) {
+        layout.count_row(sink, 0, weight, 1);
+        layout.count_row(sink, target, weight, 1);
+        if (leaves) layout.count_row(sink, source, weight, -1);
+      }
       if (layout.num_columns == 0) return;
-      for (int64_t column = 0; column < point.size(); ++column) {
+      for (int64_t column = team.rank(); column < point.size(); column += Team::kSize) {
         const auto value = exact::to_term(static_cast<Float>(point[column]));
         const auto pieces = cut(value * weight, layout.column_window.origin);
         sink.add(target + layout.column_offset(column), pieces);
@@ -111,7 +124,7 @@ struct AddSquares {
   Limbs limbs;
 
   [[nodiscard]] int64_t size() const { return shard.x.num_rows; }
-  [[nodiscard]] int64_t nanoseconds_per_item() const { return 5 * layout.num_columns; }
+  [[nodiscard]] int64_t nanoseconds_per_item() const { return 1 + 5 * layout.num_columns; }
 
   template <class Sink>
   HOST_DEVICE void operator()(int64_t row, Sink& sink) const {

@@ -22,6 +22,24 @@ HOST_DEVICE double estimate_distance(const Point& point, const double* center) {
   return sum;
 }
 
+// The same for a long row, with each difference times a power of two. Any team gives the same bits:
+// each of 32 partial sums takes every 32nd column, and they are added in pairs.
+template <class Team>
+HOST_DEVICE double estimate_together(Team team, MatrixRow point, const double* center,
+                                     double scale) {
+  constexpr int kPartialSums = 32;
+  constexpr int kMine = kPartialSums / Team::kSize;
+  double sums[kMine] = {};
+  for (int64_t first = team.rank(); first < point.size(); first += kPartialSums) {
+    double x[kMine];
+    double c[kMine];
+    point.matrix->read_along(point.row, first, 1, x);
+    read_or_zero(first, 1, point.size(), c, [&](int64_t column) { return center[column]; });
+    for (int i = 0; i < kMine; ++i) sums[i] += (x[i] - c[i]) * scale * ((x[i] - c[i]) * scale);
+  }
+  return team.sum(sum_in_pairs(sums));
+}
+
 // Covers the errors of two estimates, and of applying this margin, twice over.
 HOST_DEVICE inline double estimate_margin(int64_t num_columns) {
   return static_cast<double>(num_columns + 4) * 0x1p-51;
@@ -83,8 +101,8 @@ HOST_DEVICE OUT_OF_LINE int compare_distances(Point a, const double* center_a, P
 // It is first summed as high + low. Each square is off by under 10 u^2 of itself, |low| stays under
 // (d + 3) u of the sum, and its 2 d additions each lose u of that: under 2 (d + 4)^2 u^2 in all.
 // If both ends of twice that interval round alike, so does the truth.
-template <class Float>
-HOST_DEVICE Float rounded_distance(const MatrixRow& point, const double* center) {
+template <class Float, class Point, class Center>
+HOST_DEVICE Float rounded_distance(const Point& point, Center center) {
   DoubleDouble sum{0, 0};
   for (int64_t column = 0; column < point.size(); ++column) {
     const auto [high, low] = two_sum(point[column], -center[column]);

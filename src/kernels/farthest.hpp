@@ -6,30 +6,57 @@
 
 namespace warptally::kernels {
 
-HOST_DEVICE inline uint64_t hash_point(const MatrixRow& point) {
-  uint64_t hash = 0;
-  for (int64_t column = 0; column < point.size(); ++column) {
-    hash = scramble(hash ^ bit_cast<uint64_t>(point[column] + 0.0));  // -0 equals 0
+// The estimates that MarkFarthest made, rounded up to the high half of a double.
+struct FarRows : LabelledRows {
+  uint32_t* estimates;  // for the rows of all shards
+
+  [[nodiscard]] HOST_DEVICE bool reaches(int64_t row, double cutoff) const {
+    return bit_cast<double>(uint64_t{estimates[shard.first_row + row]} << 32) >= cutoff;
   }
-  return hash;
-}
+};
 
 // Keeps the greatest estimate among the rows that hash to each slot. Copies of a row share a slot,
 // so m distinct rows reach the m-th greatest slot.
-struct MarkFarthest : LabelledRows {
+struct MarkFarthest : FarRows {
+  static constexpr int kRowsPerItem = 32;
+
   uint64_t* slots;  // bits of doubles
   uint64_t slot_mask;
 
-  HOST_DEVICE void operator()(int64_t row) const {
-    if (shard.weight(row) == 0) return;
-    atomic_raise(slots[hash_point(point(row)) & slot_mask], bit_cast<uint64_t>(estimate(row)));
+  [[nodiscard]] int64_t size() const { return ceil_div(shard.x.num_rows, kRowsPerItem); }
+  [[nodiscard]] int64_t nanoseconds_per_item() const {
+    return 3 * kRowsPerItem * shard.x.num_columns;
+  }
+
+  template <class Team>
+  HOST_DEVICE void operator()(int64_t item, Team team) const {
+    const int64_t end = lesser((item + 1) * kRowsPerItem, shard.x.num_rows);
+    const bool is_symbolic = centers.coding.is_symbolic();
+    if (is_symbolic || centers.num_columns <= kMaxFixedColumns) {
+      for (int64_t row = item * kRowsPerItem + team.rank(); row < end; row += Team::kSize) {
+        mark(row, hash_point(point(row)),
+             is_symbolic ? symbol_distance(row) : estimate_distance(point(row), center_of(row)));
+      }
+      return;
+    }
+    for (int64_t row = item * kRowsPerItem; row < end; ++row) {
+      const double estimate = estimate_together(team, point(row), center_of(row), 1);
+      const uint64_t hash = hash_point(point(row), team);
+      if (team.rank() == 0) mark(row, hash, estimate);
+    }
+  }
+
+ private:
+  HOST_DEVICE void mark(int64_t row, uint64_t hash, double estimate) const {
+    const auto bits = bit_cast<uint64_t>(estimate);
+    estimates[shard.first_row + row] = static_cast<uint32_t>((bits + UINT32_MAX) >> 32);
+    if (shard.weight(row) != 0) atomic_raise(slots[hash & slot_mask], bits);
   }
 };
 
 // Puts one copy of each row into a hash set. It gives up once more than `limit` are in.
-struct CollectDistinct : LabelledRows {
-  // If set, only rows that are off their centre, with an estimate of at least `cutoff`.
-  bool far_rows_only;
+struct CollectDistinct : FarRows {
+  // If there are estimates, it takes only rows that are off their centre and reach this.
   double cutoff;
   int32_t* slots;  // rows of the shard, or -1; more slots than `limit`
   uint64_t slot_mask;
@@ -37,7 +64,7 @@ struct CollectDistinct : LabelledRows {
   int64_t limit;
 
   HOST_DEVICE void operator()(int64_t row) const {
-    if (shard.weight(row) == 0 || (far_rows_only && !is_far(row))) return;
+    if (shard.weight(row) == 0 || (estimates != nullptr && !is_far(row))) return;
     for (uint64_t slot = hash_point(point(row)); atomic_read(*count) <= limit; ++slot) {
       int32_t& place = slots[slot & slot_mask];
       int32_t holder = atomic_read(place);
@@ -52,12 +79,12 @@ struct CollectDistinct : LabelledRows {
  private:
   [[nodiscard]] HOST_DEVICE bool is_far(int64_t row) const {
     const StoredPoint center{center_of(row), centers.num_columns};
-    return estimate(row) >= cutoff && compare_lexicographically(point(row), center) != 0;
+    return reaches(row, cutoff) && compare_lexicographically(point(row), center) != 0;
   }
 };
 
 // Moves every copy of each taken row to its new cluster, in the totals but not in the labels.
-struct MoveCopies : LabelledRows {
+struct MoveCopies : FarRows {
   double cutoff;             // no taken row has a lower estimate
   const double* taken_rows;  // in lexicographic order
   const int32_t* takers;
@@ -68,7 +95,7 @@ struct MoveCopies : LabelledRows {
 
   template <class Sink>
   HOST_DEVICE void operator()(int64_t row, Sink& sink) const {
-    if (estimate(row) < cutoff) return;
+    if (!reaches(row, cutoff)) return;
     for (int64_t low = 0, high = num_taken; low < high;) {
       const int64_t middle = (low + high) / 2;
       const StoredPoint taken{taken_rows + middle * centers.num_columns, centers.num_columns};

@@ -29,6 +29,16 @@ struct Frame {
   }
 };
 
+// On a GPU this is off by at most 2^-22, and flushes subnormals. The bounds have room for both.
+HOST_DEVICE inline float root_of(float value) {
+#ifdef __CUDA_ARCH__
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
+  return value;
+#else
+  return sqrtf(value);
+#endif
+}
+
 // A key is the bits of a filter distance with the lowest replaced by the centre's place in its
 // chunk of centres, so that one integer minimum finds both.
 constexpr int32_t kCentersPerChunk = 256;
@@ -50,9 +60,7 @@ constexpr int32_t kInfiniteKey = 0x7f800000;
 class FilterBound {
  public:
   HOST_DEVICE FilterBound(const Frame& frame, int64_t num_columns)
-      : growth_(num_columns > (1 << 21)
-                    ? std::numeric_limits<float>::infinity()
-                    : 1 + 0x1p-15F + static_cast<float>(num_columns + 8) * 0x1p-23F),
+      : growth_(1 + 0x1p-15F + static_cast<float>(num_columns + 8) * 0x1p-23F),
         slack_per_length_(frame.is_lossless ? 0 : 0x1p-21F) {}
 
   // `length` is the sum of the magnitudes of the mapped row.
@@ -71,16 +79,6 @@ class FilterBound {
   }
 
  private:
-  // On a GPU this is off by at most 2^-22, and flushes subnormals. The bound has room for both.
-  HOST_DEVICE static float root_of(float value) {
-#ifdef __CUDA_ARCH__
-    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
-    return value;
-#else
-    return sqrtf(value);
-#endif
-  }
-
   float growth_;
   float slack_per_length_;
 };
@@ -117,13 +115,14 @@ constexpr int64_t padded_count(int64_t num_centers) {
 // The centres, and the filter's view of them.
 struct Centers {
   double* values = nullptr;
-  float* mapped = nullptr;  // for bits and codes, their words
+  float* mapped = nullptr;  // for bits and codes, their words; null if the rows are sketched
   // Marks a centre equal to an earlier one. It can never win, and would leave every row near it in
   // doubt, so the filter sees it at infinity.
   uint8_t* is_repeat = nullptr;
   int32_t count = 0;
   int64_t num_columns = 0;
   Coding coding{};
+  double* reported = nullptr;  // under cosine, the centres whose units `values` are
 
   [[nodiscard]] HOST_DEVICE uint32_t* words(int64_t center) const {
     return reinterpret_cast<uint32_t*>(mapped) + center * mapped_stride(num_columns);
@@ -137,13 +136,17 @@ struct Centers {
     (*this)[center][column] = words(center)[column] = word;
   }
 
-  HOST_DEVICE void set(int64_t center, int64_t column, double value, bool repeats,
-                       const Frame& frame) const {
+  HOST_DEVICE void set(int64_t center, int64_t column, double value, const Frame& frame) const {
     (*this)[center][column] = value;
+    if (column == 0) is_repeat[center] = 0;
+    if (mapped == nullptr) return;
+    mapped[center * mapped_stride(num_columns) + column] = frame.map(value, frame.origin[column]);
+  }
 
-    mapped[center * mapped_stride(num_columns) + column] =
-        repeats ? std::numeric_limits<float>::infinity() : frame.map(value, frame.origin[column]);
-    if (column == 0) is_repeat[center] = repeats ? 1 : 0;
+  // For repeats and padding.
+  HOST_DEVICE void hide(int64_t center, int64_t column) const {
+    if (mapped == nullptr) return;
+    mapped[center * mapped_stride(num_columns) + column] = std::numeric_limits<float>::infinity();
   }
 };
 

@@ -176,10 +176,8 @@ struct GridInputs {
   template <class Team, class Cell>
   HOST_DEVICE void fill_cell(Team team, int64_t cell, Candidates candidates, Cell* cells) const {
     with_columns<kMaxGridColumns>(centers.num_columns, [&]<int kColumns>() {
-      if constexpr (kFitsGrid<kColumns>) {
-        const Box<kColumns> bounds = box<kColumns>(cell, std::is_same_v<Cell, CoarseCell>);
-        sift(team, bounds, candidates, centers, cells[cell]);
-      }
+      const Box<kColumns> bounds = box<kColumns>(cell, std::is_same_v<Cell, CoarseCell>);
+      sift(team, bounds, candidates, centers, cells[cell]);
     });
   }
 };

@@ -45,6 +45,7 @@ struct Lottery : LabelledRows {
   // draw. Null before there are centres, and then the second draw has no entries.
   const double* cluster_factors;
   double distance_scale;
+  const double* distances;  // for the rows of all shards, if they are too long to measure twice
 
   [[nodiscard]] HOST_DEVICE Entry entry(int64_t row) const {
     Entry result{shard.first_row + row, 0, {0, 0}, 0};
@@ -62,6 +63,7 @@ struct Lottery : LabelledRows {
   }
 
   [[nodiscard]] HOST_DEVICE double scaled_distance(int64_t row) const {
+    if (distances != nullptr) return distances[shard.first_row + row];
     const double* center = center_of(row);
     double distance = 0;
     for (int64_t column = 0; column < centers.num_columns; ++column) {

@@ -96,10 +96,31 @@ HOST_DEVICE T load_element(const std::byte* place, [[maybe_unused]] bool byte_sw
 #endif
 }
 
+HOST_DEVICE inline double rounded_to(bool is_narrow, double value) {
+  return is_narrow ? static_cast<float>(value) : value;
+}
+
 HOST_DEVICE OUT_OF_LINE inline double load_as_double(const std::byte* place, ElementType type,
-                                                     bool byte_swapped) {
-  return with_element_type(
+                                                     bool byte_swapped, const double* length,
+                                                     bool has_narrow_units) {
+  const double value = with_element_type(
       type, [&]<class T>(T) { return static_cast<double>(load_element<T>(place, byte_swapped)); });
+  return length == nullptr ? value : rounded_to(has_narrow_units, value / *length);
+}
+
+// Sets values[i] to get(first + i * step), or to zero where that index reaches `end`.
+CALLS_EITHER_SIDE
+template <class Real, int kCount, class Get>
+HOST_DEVICE void read_or_zero(int64_t first, int step, int64_t end, Real (&values)[kCount],
+                              Get get) {
+#ifndef __CUDA_ARCH__
+  if (first + (kCount - 1) * step < end) {
+    for (int i = 0; i < kCount; ++i) values[i] = get(first + i * step);
+    return;
+  }
+#endif
+  UNROLL_ON_GPU
+  for (int i = 0; i < kCount; ++i) values[i] = first + i * step < end ? get(first + i * step) : 0;
 }
 
 struct Matrix {
@@ -110,6 +131,10 @@ struct Matrix {
   int64_t column_stride = 0;
   ElementType type = ElementType::float64;
   bool byte_swapped = false;
+  // Under cosine, each row stands for itself divided by its length, rounded to float32 or float64.
+  // Only load() gives the elements as they are stored.
+  bool has_narrow_units = false;
+  const double* lengths = nullptr;
 
   static Matrix dense(const void* data, ElementType type, int64_t num_rows, int64_t num_columns) {
     const int64_t bytes = element_bytes(type);
@@ -127,10 +152,16 @@ struct Matrix {
            (num_rows == 1 || row_stride == num_columns * bytes);
   }
 
+  // Whether float32 holds every value.
+  [[nodiscard]] bool has_narrow_values() const {
+    return lengths != nullptr ? has_narrow_units : is_narrow(type);
+  }
+
   [[nodiscard]] Matrix slice(int64_t first_row, int64_t length) const {
     Matrix part = *this;
     part.data += first_row * row_stride;
     part.num_rows = length;
+    if (lengths != nullptr) part.lengths += first_row;
     return part;
   }
 
@@ -146,9 +177,51 @@ struct Matrix {
 
   // Exact once the scan has passed the matrix.
   [[nodiscard]] HOST_DEVICE double at(int64_t row, int64_t column) const {
-    if (type == ElementType::float32) return load<float>(row, column);
-    if (type == ElementType::float64) return load<double>(row, column);
-    return load_as_double(address(row, column), type, byte_swapped);
+    if (lengths == nullptr && type == ElementType::float32) return load<float>(row, column);
+    if (lengths == nullptr && type == ElementType::float64) return load<double>(row, column);
+    return load_as_double(address(row, column), type, byte_swapped,
+                          lengths == nullptr ? nullptr : lengths + row, has_narrow_units);
+  }
+
+  // The same for columns `first`, `first + step`, ... of rows row_at(0), row_at(1), ..., with one
+  // choice of type for them all. Columns past the last give zero. Real must hold the values.
+  CALLS_EITHER_SIDE
+  template <class Real, int kRows, int kCount, class RowAt>
+  HOST_DEVICE void read_block(RowAt row_at, int64_t first, int step,
+                              Real (&values)[kRows][kCount]) const {
+    with_element_type(type, [&]<class T>(T) {
+      if constexpr (kIsNarrow<T> || sizeof(Real) == 8) {
+        UNROLL_ON_GPU
+        for (int r = 0; r < kRows; ++r) read_stored<T>(row_at(r), first, step, values[r]);
+      }
+    });
+    if (lengths == nullptr) return;
+    UNROLL_ON_GPU
+    for (int r = 0; r < kRows; ++r) {
+      const double length = lengths[row_at(r)];
+      UNROLL_ON_GPU
+      for (Real& value : values[r]) value = rounded_to(has_narrow_units, value / length);
+    }
+  }
+
+  template <class Real, int kCount>
+  HOST_DEVICE void read_along(int64_t row, int64_t first, int step, Real (&values)[kCount]) const {
+    read_block([&](int) { return row; }, first, step, reinterpret_cast<Real(&)[1][kCount]>(values));
+  }
+
+ private:
+  template <class T, class Real, int kCount>
+  HOST_DEVICE void read_stored(int64_t row, int64_t first, int step, Real (&values)[kCount]) const {
+    const auto read = [&](int64_t stride, bool is_swapped) {
+      read_or_zero(first, step, num_columns, values, [&](int64_t column) {
+        const T element = load_element<T>(data + row * row_stride + column * stride, is_swapped);
+        return static_cast<Real>(element);
+      });
+    };
+#ifndef __CUDA_ARCH__
+    if (column_stride == sizeof(T) && !byte_swapped) return read(sizeof(T), false);  // as vectors
+#endif
+    read(column_stride, byte_swapped);
   }
 };
 

@@ -30,9 +30,17 @@ struct LabelledRows {
     return centers.coding.distance(shard.words(row), centers.words(shard.labels[row]),
                                    centers.num_columns);
   }
-  [[nodiscard]] HOST_DEVICE double estimate(int64_t row) const {
-    return centers.coding.is_symbolic() ? symbol_distance(row)
-                                        : estimate_distance(point(row), center_of(row));
+};
+
+// For seeding long rows.
+struct EstimateDistances : LabelledRows {
+  double scale;
+  double* distances;  // for the rows of all shards
+
+  template <class Team>
+  HOST_DEVICE void operator()(int64_t row, Team team) const {
+    const double distance = estimate_together(team, point(row), center_of(row), scale);
+    if (team.rank() == 0) distances[shard.first_row + row] = distance;
   }
 };
 

@@ -5,9 +5,9 @@
 //
 //   (item)        items are independent
 //   (item, team)  a warp shares each item on a GPU, and one thread takes it on a CPU
-//   (item, sink)  items add into the task's `limbs`, with sink.add(first limb of a total, pieces),
-//   or
-//                 sink.count(limb, 1 or -1) for a limb that is only counted in
+//   (item, sink)  items add into the task's `limbs`, with sink.add(first limb of a total, pieces)
+//                 or sink.count(limb, 1 or -1) for a limb that is only counted in; a team
+//                 may follow the sink
 #pragma once
 
 #include <bit>
@@ -21,8 +21,10 @@
 // Keeps several loads in flight in a GPU loop of unknown length.
 #ifdef __CUDA_ARCH__
 #define UNROLL_BY_8 _Pragma("unroll 8")
+#define UNROLL_ON_GPU _Pragma("unroll")
 #else
 #define UNROLL_BY_8
+#define UNROLL_ON_GPU
 #endif
 // Keeps a rare path's registers and code out of the hot loop that calls it.
 #define OUT_OF_LINE __attribute__((noinline))
@@ -51,6 +53,17 @@ HOST_DEVICE void for_each_bit(uint64_t bits, Visit visit) {
   for (; bits != 0; bits &= bits - 1) visit(exact::trailing_zeros(bits));
 }
 
+// Adds the second half to the first until one value is left, as a warp does.
+template <class T, int kCount>
+HOST_DEVICE T sum_in_pairs(T (&values)[kCount]) {
+  UNROLL
+  for (int half = kCount / 2; half > 0; half /= 2) {
+    UNROLL
+    for (int i = 0; i < half; ++i) values[i] += values[i + half];
+  }
+  return values[0];
+}
+
 constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
 
 // SplitMix64's output function: a hash, and on multiples of kGoldenRatio a random generator.
@@ -71,6 +84,17 @@ struct SoloTeam {
   [[nodiscard]] HOST_DEVICE T min(T value) const {
     return value;
   }
+  // Over each run of kMembers ranks.
+  template <int kMembers = kSize, class T>
+  [[nodiscard]] HOST_DEVICE T sum(T value) const {
+    return value;
+  }
+  // Over the lower ranks.
+  [[nodiscard]] HOST_DEVICE uint32_t sum_before(uint32_t /*value*/) const { return 0; }
+  template <class T>
+  [[nodiscard]] HOST_DEVICE T from(int /*rank*/, T value) const {
+    return value;
+  }
 };
 
 // A run of exact totals (exact/total.hpp), or of plain counters.
@@ -84,5 +108,8 @@ concept TallyTask = std::same_as<decltype(Task::limbs), Limbs>;
 
 template <class Task>
 concept TeamTask = !TallyTask<Task> && std::invocable<Task, int64_t, SoloTeam>;
+
+template <class Task, class Sink>
+concept TeamTallyTask = TallyTask<Task> && std::invocable<Task, int64_t, Sink&, SoloTeam>;
 
 }  // namespace warptally::kernels

@@ -13,6 +13,10 @@ struct ScanResult {
   uint64_t smallest_bits_negated;  // 0 - bits, which ranks zero last
   uint64_t first_bad_inverted;     // ~(row * num_columns + column)
 
+  static ScanResult of(double smallest_nonzero, double largest) {
+    return {bit_cast<uint64_t>(largest), 0 - bit_cast<uint64_t>(smallest_nonzero), 0};
+  }
+
   [[nodiscard]] double largest() const { return bit_cast<double>(largest_bits); }
   [[nodiscard]] double smallest_nonzero() const {
     return bit_cast<double>(0 - smallest_bits_negated);

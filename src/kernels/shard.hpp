@@ -32,20 +32,17 @@ struct Shard {
   }
 };
 
-// Kernels are compiled for each number of columns up to this, and once more for any number.
+// The float32 filter is compiled for each number of columns up to this. Longer rows are sketched.
 constexpr int kMaxFixedColumns = 8;
-constexpr int kAnyColumns = 0;
 
-// Calls function.operator()<num_columns>(), or <kAnyColumns>() above kMost.
+// Calls function.operator()<num_columns>(). Requires from 1 to kMost columns.
 CALLS_EITHER_SIDE
 template <int kMost = kMaxFixedColumns, class Function>
 HOST_DEVICE auto with_columns(int64_t num_columns, Function function) {
-  if constexpr (kMost == kAnyColumns) {
-    return function.template operator()<kAnyColumns>();
-  } else {
-    if (num_columns == kMost) return function.template operator()<kMost>();
-    return with_columns<kMost - 1>(num_columns, function);
+  if constexpr (kMost > 1) {
+    if (num_columns < kMost) return with_columns<kMost - 1>(num_columns, function);
   }
+  return function.template operator()<kMost>();
 }
 
 // A point is anything with size() and an operator[] that gives a double. There are three kinds.
@@ -77,6 +74,8 @@ struct StoredPoint {
   HOST_DEVICE double operator[](int64_t column) const { return values[column]; }
 };
 
+constexpr int kAnyColumns = 0;
+
 // The quickest kind of point to compare with many centres.
 template <int kColumns>
 HOST_DEVICE auto preload(const MatrixRow& row) {
@@ -101,24 +100,39 @@ HOST_DEVICE int compare_lexicographically(const A& a, const B& b) {
   return 0;
 }
 
-// Copies chosen rows, numbered over all shards, as doubles. Rows of other shards are left alone.
+// The same however the team shares the columns.
+template <class Point, class Team = SoloTeam>
+HOST_DEVICE uint64_t hash_point(const Point& point, Team team = {}) {
+  uint64_t hash = 0;
+  for (int64_t column = team.rank(); column < point.size(); column += Team::kSize) {
+    const double value = point[column] + 0.0;  // -0 equals 0
+    hash += scramble(bit_cast<uint64_t>(value) + column * kGoldenRatio);
+  }
+  return team.sum(hash);
+}
+
+// Copies chosen rows, numbered over all shards. Rows of other shards are left alone.
+template <class Real>
 struct GatherRows {
   Shard shard;
-  const int64_t* rows;
+  const int64_t* rows;  // null for all of them
   int64_t num_rows;
-  double* values;
-  int32_t* labels;  // may be null
+  Real* values;
+  int32_t* labels = nullptr;
+  bool rounds_to_float32 = false;
 
   [[nodiscard]] int64_t size() const { return num_rows; }
   [[nodiscard]] int64_t nanoseconds_per_item() const { return 10 + shard.x.num_columns; }
 
-  HOST_DEVICE void operator()(int64_t item) const {
-    const int64_t row = rows[item] - shard.first_row;
+  template <class Team>
+  HOST_DEVICE void operator()(int64_t item, Team team) const {
+    const int64_t row = (rows != nullptr ? rows[item] : item) - shard.first_row;
     if (row < 0 || row >= shard.x.num_rows) return;
-    for (int64_t column = 0; column < shard.x.num_columns; ++column) {
-      values[item * shard.x.num_columns + column] = shard.x.at(row, column);
+    for (int64_t column = team.rank(); column < shard.x.num_columns; column += Team::kSize) {
+      values[item * shard.x.num_columns + column] =
+          static_cast<Real>(rounded_to(rounds_to_float32, shard.x.at(row, column)));
     }
-    if (labels != nullptr) labels[item] = shard.labels[row];
+    if (labels != nullptr && team.rank() == 0) labels[item] = shard.labels[row];
   }
 };
 

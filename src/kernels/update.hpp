@@ -44,7 +44,7 @@ struct UpdateCenters {
 
   // The report gets a warp to itself, rather than holding up a centre's.
   [[nodiscard]] HOST_DEVICE int64_t size() const { return 32 * ceil_div(num_values(), 32) + 1; }
-  [[nodiscard]] static int64_t nanoseconds_per_item() { return 50; }
+  [[nodiscard]] static int64_t nanoseconds_per_item() { return 20; }
 
   HOST_DEVICE void operator()(int64_t item) const {
     if (stop_test.gate.is_closed()) return;
@@ -57,18 +57,38 @@ struct UpdateCenters {
     return current.count * current.num_columns;
   }
 
+  // Most float32 means are settled by an estimate. Its at most 12 limbs take two roundings each,
+  // and the rest three, so it is off by under 2^-48 of the sum of their magnitudes.
+  HOST_DEVICE bool try_mean(const int64_t* record, int64_t column, double& mean) const {
+    if (!totals.layout.has_float32_terms || totals.layout.is_weighted) return false;
+    const exact::Total total = totals.layout.column(record, column);
+    double sum = 0;
+    double size = 0;
+    for (int i = total.num_limbs(); i-- > 0;) {
+      constexpr double kDigitBase = 1 << exact::kDigitBits;
+      sum = sum * kDigitBase + static_cast<double>(total.limbs[i]);
+      size = size * kDigitBase + fabs(static_cast<double>(total.limbs[i]));
+    }
+    const auto unit = bit_cast<double>(static_cast<uint64_t>(1023 + total.window.origin) << 52);
+    const double factor = unit / static_cast<double>(record[0]);
+    const auto below = static_cast<float>((sum - size * 0x1p-47) * factor);
+    const auto above = static_cast<float>((sum + size * 0x1p-47) * factor);
+    mean = below;
+    return bit_cast<uint32_t>(below) == bit_cast<uint32_t>(above);
+  }
+
   HOST_DEVICE void update(int64_t cluster, int64_t column) const {
     const int64_t* record = totals.limbs.data + totals.offset(cluster);
     const exact::Total weight = totals.layout.weight(record);
     double value = current[cluster][column];
     if (weight.is_zero()) {
       if (column == 0) stop_test.report_empty_cluster();
-    } else {
+    } else if (!try_mean(record, column, value)) {
       const exact::Unrounded mean = divide(totals.layout.column(record, column), weight);
       value = totals.layout.has_float32_terms ? exact::round_to<float>(mean)
                                               : exact::round_to<double>(mean);
     }
-    next.set(cluster, column, value, false, frame);
+    next.set(cluster, column, value, frame);
   }
 };
 

@@ -1,81 +1,65 @@
 #include "kmeans/center_buffer.hpp"
 
-#include <algorithm>
-#include <numeric>
+#include <bit>
 
 namespace warptally::detail {
-namespace {
 
-std::vector<bool> find_repeats(std::span<const double> values, int64_t num_columns) {
-  const auto center = [&](int32_t i) { return values.subspan(i * num_columns, num_columns); };
-  std::vector<int32_t> order(values.size() / num_columns);
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::ranges::lexicographical_compare, center);
-  std::vector<bool> repeats(order.size());
-  for (size_t i = 1; i < order.size(); ++i) {
-    repeats[order[i]] = std::ranges::equal(center(order[i]), center(order[i - 1]));
-  }
-  return repeats;
+CenterBuffer::CenterBuffer(const Dataset& data, int32_t count, bool is_mapped)
+    : data_(data),
+      view_{.count = count, .num_columns = data.num_columns(), .coding = data.coding()} {
+  const int64_t num_values = count * data.num_columns();
+  const int64_t mapped_size =
+      is_mapped ? kernels::padded_count(count) * kernels::mapped_stride(data.num_columns()) / 2 : 0;
+  const int64_t reported_size = data.has_unit_rows() ? num_values : 0;
+  storage_ = {data.backend(),
+              mapped_size + num_values + reported_size + kernels::ceil_div(count, 8)};
+  if (is_mapped) view_.mapped = reinterpret_cast<float*>(storage_.data());
+  view_.values = storage_.data() + mapped_size;
+  if (data.has_unit_rows()) view_.reported = view_.values + num_values;
+  view_.is_repeat = reinterpret_cast<uint8_t*>(view_.values + num_values + reported_size);
 }
 
-}  // namespace
-
-CenterBuffer::CenterBuffer(const Dataset& data, const kernels::Frame& host_frame,
-                           std::span<const double> values)
-    : data_(data),
-      host_frame_(host_frame),
-      count_(static_cast<int32_t>(values.size() / data.num_columns())),
-      num_mapped_(kernels::padded_count(count_) * kernels::mapped_stride(data.num_columns())),
-      num_values_(std::ssize(values)),
-      storage_(data.backend(), num_mapped_ / 2 + num_values_ + kernels::ceil_div(count_, 8)) {
-  write(values);
+CenterBuffer::CenterBuffer(const Dataset& data, const std::optional<kernels::Frame>& frame,
+                           const Buffer<double>& values)
+    : CenterBuffer(data, static_cast<int32_t>(values.size() / data.num_columns()),
+                   frame || data.coding().is_symbolic()) {
+  Backend& backend = data.backend();
+  if (view_.mapped != nullptr) {
+    storage_.fill(0);  // for the columns that pad the filter's view
+    backend.run(kernels::SetCenters{values.data(), view_, frame.value_or(kernels::Frame{})});
+  } else {
+    backend.copy(view_.values, values.data(), values.bytes());
+    backend.fill(view_.is_repeat, 0, view_.count);
+  }
+  if (data.has_unit_rows())
+    backend.run(kernels::NormaliseCenters{{}, {}, view_, data.has_narrow_rows(), {}});
+  mark_repeats();
 }
 
 CenterBuffer::CenterBuffer(const CenterBuffer& other)
-    : data_(other.data_),
-      host_frame_(other.host_frame_),
-      count_(other.count_),
-      num_mapped_(other.num_mapped_),
-      num_values_(other.num_values_),
-      storage_(data_.backend(), other.storage_.size()) {
+    : CenterBuffer(other.data_, other.view_.count, other.view_.mapped != nullptr) {
   data_.backend().copy(storage_.data(), other.storage_.data(), storage_.bytes());
 }
 
-kernels::Centers CenterBuffer::laid_over(double* block) const {
-  double* values = block + num_mapped_ / 2;
-  return {values,
-          reinterpret_cast<float*>(block),
-          reinterpret_cast<uint8_t*>(values + num_values_),
-          count_,
-          data_.num_columns(),
-          data_.coding()};
-}
-
-void CenterBuffer::write(std::span<const double> values) {
-  std::vector<double> block(storage_.size());
-  const kernels::Centers staged = laid_over(block.data());
-
-  const bool is_symbolic = staged.coding.is_symbolic();
-  const auto repeats = is_symbolic ? std::vector<bool>() : find_repeats(values, staged.num_columns);
-  for (int64_t center = 0; center < staged.count; ++center) {
-    for (int64_t column = 0; column < staged.num_columns; ++column) {
-      const double value = values[center * staged.num_columns + column];
-      if (is_symbolic) {
-        staged.set_word(center, column, static_cast<uint32_t>(value));
-      } else {
-        staged.set(center, column, value, repeats[center], host_frame_);
-      }
-    }
-  }
-  std::fill(staged.mapped + staged.count * kernels::mapped_stride(staged.num_columns),
-            staged.mapped + num_mapped_, std::numeric_limits<float>::infinity());
-  storage_.write(block);
+void CenterBuffer::mark_repeats() const {
+  if (view_.coding.is_symbolic()) return;  // their distances are exact, so a tie is no doubt
+  const uint64_t num_slots = std::bit_ceil(uint64_t{2} * view_.count);
+  const auto slots =
+      Buffer<int32_t>::filled(data_.backend(), static_cast<int64_t>(num_slots), kMinusOne);
+  data_.backend().run(kernels::MarkRepeats{view_, slots.data(), num_slots - 1});
 }
 
 std::vector<double> CenterBuffer::read() const {
-  std::vector<double> values(num_values_);
-  data_.backend().download(values.data(), view().values, values.size() * sizeof(double));
-  return values;
+  std::vector<double> copy(view_.count * view_.num_columns);
+  data_.backend().download(copy.data(), view_.values, copy.size() * sizeof(double));
+  return copy;
+}
+
+Buffer<double> CenterBuffer::copy_reported() const {
+  Buffer<double> copy(data_.backend(), view_.count * view_.num_columns);
+  data_.backend().copy(copy.data(), data_.has_unit_rows() ? view_.reported : view_.values,
+                       copy.bytes());
+  return copy;
 }
 
 }  // namespace warptally::detail

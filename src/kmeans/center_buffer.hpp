@@ -1,7 +1,7 @@
 // The storage behind a kernels::Centers.
 #pragma once
 
-#include <span>
+#include <optional>
 #include <vector>
 
 #include "kmeans/dataset.hpp"
@@ -10,25 +10,24 @@ namespace warptally::detail {
 
 class CenterBuffer {
  public:
-  // `host_frame` must last as long as this does. Bits and codes have none.
-  CenterBuffer(const Dataset& data, const kernels::Frame& host_frame,
-               std::span<const double> values);
+  // `values` are the centres as they are reported. There is a frame if the filter is to see them.
+  CenterBuffer(const Dataset& data, const std::optional<kernels::Frame>& frame,
+               const Buffer<double>& values);
   CenterBuffer(const CenterBuffer& other);
 
-  [[nodiscard]] kernels::Centers view() const { return laid_over(storage_.data()); }
-  void write(std::span<const double> values);
+  [[nodiscard]] const kernels::Centers& view() const { return view_; }
+  void mark_repeats() const;
+
+  // As the rows see them, and as the caller does. These differ under cosine.
   [[nodiscard]] std::vector<double> read() const;
+  [[nodiscard]] Buffer<double> copy_reported() const;
 
  private:
-  // The three arrays share one block, so that one copy moves them.
-  [[nodiscard]] kernels::Centers laid_over(double* block) const;
+  CenterBuffer(const Dataset& data, int32_t count, bool is_mapped);
 
   const Dataset& data_;
-  kernels::Frame host_frame_;
-  int32_t count_;
-  int64_t num_mapped_;
-  int64_t num_values_;
-  Buffer<double> storage_;
+  Buffer<double> storage_;  // one block, so that one copy moves every array
+  kernels::Centers view_;
 };
 
 }  // namespace warptally::detail

@@ -56,14 +56,33 @@ void Dataset::clear_labels() const {
 }
 
 HostRows Dataset::gather(std::span<const int64_t> rows, bool with_labels) const {
-  const auto wanted = Buffer<int64_t>::copy_of(backend_, rows);
-  const Buffer<double> values(backend_, wanted.size() * num_columns());
-  const Buffer<int32_t> labels(backend_, with_labels ? wanted.size() : 0);
-  for (const kernels::Shard& shard : shards_) {
-    backend_.run(
-        kernels::GatherRows{shard, wanted.data(), wanted.size(), values.data(), labels.data()});
+  const Buffer<int32_t> labels(backend_, with_labels ? std::ssize(rows) : 0);
+  return {num_columns(), gather_here<double>(rows, labels.data()).read(), labels.read()};
+}
+
+HostRows Dataset::sample(int64_t count) const {
+  count = std::min(count, num_rows());
+  std::vector<int64_t> rows(count);
+  for (int64_t i = 0; i < count; ++i) {
+    rows[i] = start_of_run(i, num_rows(), count) +
+              static_cast<int64_t>(kernels::scramble(i) % (num_rows() / count));
   }
-  return {num_columns(), values.read(), labels.read()};
+  return gather(rows);
+}
+
+ClusterHeads TotalsBuffer::read_heads() const {
+  constexpr int64_t kLimbBytes = sizeof(int64_t);
+  const kernels::RecordLayout head = totals_.layout.head();
+  const Buffer<int64_t> packed(backend_, num_clusters_ * head.num_limbs());
+  backend_.run(kernels::PackElements{
+      {reinterpret_cast<const std::byte*>(limbs_.data() + totals_.offset(0)), ElementType::int64},
+      {2,
+       {{head.num_limbs(), {kLimbBytes}},
+        {num_clusters_, {totals_.layout.num_limbs() * kLimbBytes}}}},
+      0,
+      packed.size(),
+      packed.data()});
+  return {head, packed.read()};
 }
 
 }  // namespace warptally::detail

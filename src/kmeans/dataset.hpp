@@ -46,7 +46,8 @@ class Dataset {
   [[nodiscard]] int64_t num_rows() const { return all_rows_.x.num_rows; }
   [[nodiscard]] int64_t num_columns() const { return all_rows_.x.num_columns; }
   [[nodiscard]] bool is_weighted() const { return all_rows_.is_weighted(); }
-  [[nodiscard]] bool has_narrow_rows() const { return kernels::is_narrow(all_rows_.x.type); }
+  [[nodiscard]] bool has_narrow_rows() const { return all_rows_.x.has_narrow_values(); }
+  [[nodiscard]] bool has_unit_rows() const { return all_rows_.x.lengths != nullptr; }
   [[nodiscard]] double largest_weight() const { return is_weighted() ? weight_scan_.largest() : 1; }
 
   [[nodiscard]] exact::TermRange weight_range() const;
@@ -62,6 +63,19 @@ class Dataset {
   void clear_labels() const;
 
   [[nodiscard]] HostRows gather(std::span<const int64_t> rows, bool with_labels = false) const;
+  // The same into the back end's memory. Real must hold the values.
+  template <class Real>
+  [[nodiscard]] Buffer<Real> gather_here(std::span<const int64_t> rows,
+                                         int32_t* labels = nullptr) const {
+    const auto wanted = Buffer<int64_t>::copy_of(backend_, rows);
+    Buffer<Real> values(backend_, wanted.size() * num_columns());
+    for (const kernels::Shard& shard : shards_)
+      backend_.run(
+          kernels::GatherRows<Real>{shard, wanted.data(), wanted.size(), values.data(), labels});
+    return values;
+  }
+  // Up to `count` rows from all over, at places that no regular pattern lines up with.
+  [[nodiscard]] HostRows sample(int64_t count) const;
 
  private:
   Backend& backend_;
@@ -73,27 +87,43 @@ class Dataset {
   PackedSymbols symbols_;
 };
 
+// Each cluster's count and weight, on the host.
+struct ClusterHeads {
+  kernels::RecordLayout layout;
+  std::vector<int64_t> limbs;
+
+  [[nodiscard]] int32_t size() const {
+    return static_cast<int32_t>(std::ssize(limbs) / layout.num_limbs());
+  }
+  [[nodiscard]] int64_t count(int32_t cluster) const { return limbs[cluster * layout.num_limbs()]; }
+  [[nodiscard]] exact::Total weight(int32_t cluster) const {
+    return layout.weight(&limbs[cluster * layout.num_limbs()]);
+  }
+};
+
 // The storage behind a kernels::ClusterTotals. It starts at zero.
 class TotalsBuffer {
  public:
   TotalsBuffer(Backend& backend, const kernels::RecordLayout& layout, int64_t num_clusters,
                int64_t symbol_limbs = 0)
-      : totals_{layout, {}},
-        record_limbs_(totals_.offset(num_clusters)),
-        limbs_(Buffer<int64_t>::filled(backend, record_limbs_ + symbol_limbs, 0)) {
+      : backend_(backend),
+        num_clusters_(num_clusters),
+        totals_{layout, {}},
+        limbs_(Buffer<int64_t>::filled(backend, totals_.offset(num_clusters) + symbol_limbs, 0)) {
     totals_.limbs = {limbs_.data(), limbs_.size()};
   }
 
   [[nodiscard]] const kernels::ClusterTotals& view() const { return totals_; }
-  [[nodiscard]] std::vector<int64_t> read_records() const { return limbs_.read(record_limbs_); }
+  [[nodiscard]] ClusterHeads read_heads() const;
   // Clears the record of the rows that have moved.
-  void forget_moves(Backend& backend) const {
-    backend.fill(limbs_.data(), 0, totals_.offset(0) * sizeof(int64_t));
+  void forget_moves() const {
+    backend_.fill(limbs_.data(), 0, totals_.offset(0) * sizeof(int64_t));
   }
 
  private:
+  Backend& backend_;
+  int64_t num_clusters_;
   kernels::ClusterTotals totals_;
-  int64_t record_limbs_;
   Buffer<int64_t> limbs_;
 };
 

@@ -21,30 +21,30 @@ int64_t power_of_two_from(int64_t least) {
 }
 
 // One copy of each row of the shard that has weight, or nothing if there are more than `limit`.
-// With a cutoff, only the far rows.
-std::optional<HostRows> distinct_rows(const Dataset& data, const kernels::LabelledRows& rows,
-                                      std::optional<double> cutoff, int64_t limit) {
+// With estimates, only the rows that reach the cutoff.
+std::optional<HostRows> distinct_rows(const Dataset& data, const kernels::FarRows& rows,
+                                      double cutoff, int64_t limit) {
   Backend& backend = data.backend();
   const auto slots = Buffer<int32_t>::filled(backend, power_of_two_from(2 * limit + 2), kMinusOne);
   const auto count = Buffer<int64_t>::filled(backend, 1, 0);
-  backend.run(kernels::CollectDistinct{rows, cutoff.has_value(), cutoff.value_or(0), slots.data(),
-                                       static_cast<uint64_t>(slots.size() - 1), count.data(),
-                                       limit});
+  backend.run(kernels::CollectDistinct{
+      rows, cutoff, slots.data(), static_cast<uint64_t>(slots.size() - 1), count.data(), limit});
   if (count.read()[0] > limit) return std::nullopt;
   std::vector<int64_t> found;
   for (const int32_t row : slots.read()) {
     if (row >= 0) found.push_back(rows.shard.first_row + row);
   }
-  return data.gather(found, cutoff.has_value());
+  return data.gather(found, rows.estimates != nullptr);
 }
 
 // No row with an estimate below the result is among the `count` farthest distinct rows.
-double find_cutoff(const Dataset& data, const kernels::Centers& centers, int64_t count) {
+double find_cutoff(const Dataset& data, const kernels::Centers& centers, uint32_t* estimates,
+                   int64_t count) {
   const auto slots =
       Buffer<uint64_t>::filled(data.backend(), power_of_two_from(8 * count + 512), 0);
   for (const kernels::Shard& shard : data.shards()) {
     data.backend().run(kernels::MarkFarthest{
-        {shard, centers}, slots.data(), static_cast<uint64_t>(slots.size() - 1)});
+        {{shard, centers}, estimates}, slots.data(), static_cast<uint64_t>(slots.size() - 1)});
   }
   std::vector<uint64_t> marks = slots.read();
   std::ranges::nth_element(marks, marks.begin() + (count - 1), std::greater{});
@@ -72,15 +72,15 @@ struct ServedBefore {
 };
 
 std::set<FarRow, ServedBefore> find_farthest(const Dataset& data, const kernels::Centers& centers,
-                                             const std::vector<double>& host_centers, double cutoff,
-                                             int64_t count) {
+                                             const std::vector<double>& host_centers,
+                                             uint32_t* estimates, double cutoff, int64_t count) {
   std::set<FarRow, ServedBefore> farthest(ServedBefore{&data});
   std::vector<kernels::Shard> pending(data.shards().begin(), data.shards().end());
   while (!pending.empty()) {
     const kernels::Shard shard = pending.back();
     pending.pop_back();
-    const std::optional<HostRows> found =
-        distinct_rows(data, {shard, centers}, cutoff, 2 * count + tuning().spare_far_rows);
+    const std::optional<HostRows> found = distinct_rows(data, {{shard, centers}, estimates}, cutoff,
+                                                        2 * count + tuning().spare_far_rows);
     if (!found) {  // very many tie, and halving keeps the memory bounded
       const int64_t half = shard.x.num_rows / 2;
       pending.push_back(shard.slice(0, half));
@@ -97,13 +97,10 @@ std::set<FarRow, ServedBefore> find_farthest(const Dataset& data, const kernels:
 
 }  // namespace
 
-std::vector<int32_t> find_empty_clusters(const kernels::ClusterTotals& totals,
-                                         std::span<const int64_t> limbs, int32_t num_clusters) {
+std::vector<int32_t> find_empty_clusters(const ClusterHeads& heads) {
   std::vector<int32_t> empty;
-  for (int32_t cluster = 0; cluster < num_clusters; ++cluster) {
-    if (totals.layout.weight(&limbs[totals.offset(cluster)]).is_zero()) {
-      empty.push_back(cluster);
-    }
+  for (int32_t cluster = 0; cluster < heads.size(); ++cluster) {
+    if (heads.weight(cluster).is_zero()) empty.push_back(cluster);
   }
   return empty;
 }
@@ -112,13 +109,14 @@ void with_empty_clusters_served(const Dataset& data, const CenterBuffer& centers
                                 const TotalsBuffer& totals, const std::function<void()>& update) {
   Backend& backend = data.backend();
   const kernels::Centers view = centers.view();
-  const std::vector<int32_t> empty =
-      find_empty_clusters(totals.view(), totals.read_records(), view.count);
-  const double cutoff = find_cutoff(data, view, std::ssize(empty));
+  const std::vector<int32_t> empty = find_empty_clusters(totals.read_heads());
+  const Buffer<uint32_t> estimates(backend, data.num_rows());
+  const double cutoff = find_cutoff(data, view, estimates.data(), std::ssize(empty));
   const std::vector<double> host_centers = centers.read();
 
   std::map<Point, int32_t> taker_of;
-  for (const FarRow& row : find_farthest(data, view, host_centers, cutoff, std::ssize(empty))) {
+  for (const FarRow& row :
+       find_farthest(data, view, host_centers, estimates.data(), cutoff, std::ssize(empty))) {
     taker_of.emplace(row.point, empty[taker_of.size()]);
   }
   std::vector<double> host_taken;
@@ -132,7 +130,7 @@ void with_empty_clusters_served(const Dataset& data, const CenterBuffer& centers
 
   const auto move_copies = [&](bool go_back) {
     for (const kernels::Shard& shard : data.shards()) {
-      backend.run(kernels::MoveCopies{{shard, view},
+      backend.run(kernels::MoveCopies{{{shard, view}, estimates.data()},
                                       cutoff,
                                       taken.data(),
                                       takers.data(),
@@ -145,13 +143,13 @@ void with_empty_clusters_served(const Dataset& data, const CenterBuffer& centers
   move_copies(false);
   update();
   move_copies(true);
-  totals.forget_moves(backend);
+  totals.forget_moves();
 }
 
 std::optional<int64_t> count_distinct_rows_below(const Dataset& data, int64_t bound) {
   std::set<Point> distinct;
   for (const kernels::Shard& shard : data.shards()) {
-    const std::optional<HostRows> found = distinct_rows(data, {shard, {}}, std::nullopt, bound - 1);
+    const std::optional<HostRows> found = distinct_rows(data, {{shard, {}}, nullptr}, 0, bound - 1);
     if (!found) return std::nullopt;
     for (int64_t i = 0; i < found->size(); ++i) distinct.insert(point_of(*found, i));
     if (std::ssize(distinct) >= bound) return std::nullopt;

@@ -10,8 +10,7 @@
 namespace warptally::detail {
 
 // In rising order. `limbs` is a host copy of the totals.
-std::vector<int32_t> find_empty_clusters(const kernels::ClusterTotals& totals,
-                                         std::span<const int64_t> limbs, int32_t num_clusters);
+std::vector<int32_t> find_empty_clusters(const ClusterHeads& heads);
 
 // While `update` runs, each empty cluster, in order, holds in its totals every copy of the next
 // distinct row that is farthest from its centre.

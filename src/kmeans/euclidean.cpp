@@ -1,9 +1,10 @@
-// The Euclidean geometry, with the frame and the grid that speed up its assignment.
+// The Euclidean geometry, which serves cosine too, and its two ways to find the nearest centre.
 
 #include <algorithm>
 
 #include "kmeans/geometry.hpp"
 #include "kmeans/outline.hpp"
+#include "kmeans/sketched_rows.hpp"
 
 namespace warptally::detail {
 namespace {
@@ -12,48 +13,67 @@ namespace {
 constexpr int64_t kFrameSampleRows = 48;
 constexpr int64_t kGridSampleRows = 768;
 
-// One row from each of `count` near-equal runs, at a place that no regular pattern lines up with.
-std::vector<int64_t> scattered_rows(int64_t num_rows, int64_t count) {
-  count = std::min(count, num_rows);
-  std::vector<int64_t> rows(count);
-  for (int64_t i = 0; i < count; ++i) {
-    rows[i] = start_of_run(i, num_rows, count) +
-              static_cast<int64_t>(kernels::scramble(i) % (num_rows / count));
-  }
-  return rows;
-}
-
-class Euclidean final : public Geometry {
+class Euclidean : public Geometry {
  public:
-  Euclidean(const Dataset& data, int32_t num_centers, bool has_narrow_centers)
-      : Geometry(data, num_centers) {
-    Backend& backend = data.backend();
-    const int grid_bits =
-        grid_bits_for(data.num_rows(), data.num_columns(), num_centers,
-                      backend.device().is_cuda() ? tuning().gpu_grid : tuning().cpu_grid);
-    const HostRows sample = data.gather(
-        scattered_rows(data.num_rows(), grid_bits > 0 ? kGridSampleRows : kFrameSampleRows));
+  using Geometry::Geometry;
 
-    Outline outline = outline_of(sample, data.has_narrow_rows());
-    const bool is_lossless = data.has_narrow_rows() && has_narrow_centers;
-    if (is_lossless) std::ranges::fill(outline.origin, 0.0);
-    host_origin_ = std::move(outline.origin);
-    origin_ = Buffer<double>::copy_of(backend, host_origin_);
-    frame_ = {outline.scale, origin_.data(), is_lossless};
-
-    if (grid_bits > 0) grid_ = lay_out_grid(sample, host_frame(), grid_bits);
-    fine_cells_ = Buffer<kernels::FineCell>(backend, grid_.num_fine_cells);
-    coarse_cells_ = Buffer<kernels::CoarseCell>(backend, grid_.num_coarse_cells);
-    grid_.fine_cells = fine_cells_.data();
-    grid_.coarse_cells = coarse_cells_.data();
-  }
-
-  [[nodiscard]] CenterBuffer make_centers(std::span<const double> values) const override {
-    return {data(), host_frame(), values};
+  [[nodiscard]] CenterBuffer make_centers(const Buffer<double>& values) const override {
+    return {data(), frame(), values};
   }
 
   [[nodiscard]] TotalsBuffer make_totals() const override {
     return {data().backend(), data().record_layout(1), num_centers()};
+  }
+
+  void update(const kernels::ClusterTotals& totals, const kernels::Centers& current,
+              const kernels::Centers& next, const kernels::StopTest& stop_test) const override {
+    Backend& backend = data().backend();
+    backend.run(kernels::UpdateCenters{totals, current, next, frame().value_or(kernels::Frame{}),
+                                       stop_test});
+    if (!data().has_unit_rows()) return;
+    backend.run(
+        kernels::NormaliseCenters{current, totals, next, data().has_narrow_rows(), stop_test.gate});
+  }
+
+  [[nodiscard]] double inertia(const kernels::Centers& centers,
+                               const kernels::ClusterTotals& totals,
+                               const Squares& squares) const override {
+    constexpr exact::Window kWindow = kernels::AddInertia::kWindow;
+    const auto limbs = Buffer<int64_t>::filled(data().backend(), kWindow.num_limbs, 0);
+    data().backend().run(kernels::AddInertia{
+        totals, centers, squares.layout, squares.limbs.data(), {limbs.data(), limbs.size()}});
+    exact::Accumulator<3> sum;
+    sum.add(exact::Total{limbs.read().data(), kWindow}.trimmed());
+    return exact::round_to<double>(sum.value());
+  }
+
+ protected:
+  // That of the float32 filter, if it is used.
+  [[nodiscard]] virtual std::optional<kernels::Frame> frame() const = 0;
+};
+
+class Filtered final : public Euclidean {
+ public:
+  Filtered(const Dataset& data, int32_t num_centers, bool has_narrow_centers)
+      : Euclidean(data, num_centers) {
+    Backend& backend = data.backend();
+    const int grid_bits =
+        grid_bits_for(data.num_rows(), data.num_columns(), num_centers,
+                      backend.device().is_cuda() ? tuning().gpu_grid : tuning().cpu_grid);
+    const HostRows sample = data.sample(grid_bits > 0 ? kGridSampleRows : kFrameSampleRows);
+
+    Outline outline = outline_of(sample, data.has_narrow_rows());
+    const bool is_lossless = data.has_narrow_rows() && has_narrow_centers;
+    if (is_lossless) std::ranges::fill(outline.origin, 0.0);
+    origin_ = Buffer<double>::copy_of(backend, outline.origin);
+    frame_ = {outline.scale, origin_.data(), is_lossless};
+
+    if (grid_bits > 0)
+      grid_ = lay_out_grid(sample, {outline.scale, outline.origin.data(), is_lossless}, grid_bits);
+    fine_cells_ = Buffer<kernels::FineCell>(backend, grid_.num_fine_cells);
+    coarse_cells_ = Buffer<kernels::CoarseCell>(backend, grid_.num_coarse_cells);
+    grid_.fine_cells = fine_cells_.data();
+    grid_.coarse_cells = coarse_cells_.data();
   }
 
   void assign(const kernels::Centers& centers, const kernels::Centers& /*previous*/,
@@ -69,38 +89,9 @@ class Euclidean final : public Geometry {
     }
   }
 
-  void update(const kernels::ClusterTotals& totals, const kernels::Centers& current,
-              const kernels::Centers& next, const kernels::StopTest& stop_test) const override {
-    data().backend().run(kernels::UpdateCenters{totals, current, next, frame_, stop_test});
-  }
-
-  // Over a cluster, the sum of w (x - c)^2 is that of w x^2, less 2 c sum(w x), plus c^2 sum(w). In
-  // exact arithmetic nothing cancels, so inertia needs no pass over the rows.
-  [[nodiscard]] double inertia(const Outcome& outcome) const override {
-    const int64_t num_columns = data().num_columns();
-    const auto& [centers, values, totals, records, squares] = outcome;
-    const kernels::RecordLayout& layout = totals.layout;
-    const std::vector<int64_t> square_limbs = squares.limbs.read();
-    exact::Accumulator<3> sum;
-    for (int64_t column = 0; column < num_columns; ++column)
-      sum.add(squares.layout.column(square_limbs.data(), column));
-    for (int64_t cluster = 0; cluster < num_centers(); ++cluster) {
-      const int64_t* record = &records[totals.offset(cluster)];
-      for (int64_t column = 0; column < num_columns; ++column) {
-        const exact::Term<2> center = exact::to_term(values[cluster * num_columns + column]);
-        sum.add_product(layout.column(record, column), -twice(center));
-        sum.add_product(layout.weight(record), center * center);
-      }
-    }
-    return exact::round_to<double>(sum.value());
-  }
-
  private:
-  [[nodiscard]] kernels::Frame host_frame() const {
-    return {frame_.scale, host_origin_.data(), frame_.is_lossless};
-  }
+  [[nodiscard]] std::optional<kernels::Frame> frame() const override { return frame_; }
 
-  std::vector<double> host_origin_;
   Buffer<double> origin_;
   kernels::Frame frame_{};
   Buffer<kernels::FineCell> fine_cells_;
@@ -108,11 +99,27 @@ class Euclidean final : public Geometry {
   kernels::Grid grid_{};
 };
 
+class Sketched final : public Euclidean {
+ public:
+  Sketched(const Dataset& data, int32_t num_centers) : Euclidean(data, num_centers), rows_(data) {}
+
+  void assign(const kernels::Centers& centers, const kernels::Centers& previous,
+              const kernels::ClusterTotals& totals, kernels::Gate gate) const override {
+    rows_.assign(centers, previous, totals, gate);
+  }
+
+ private:
+  [[nodiscard]] std::optional<kernels::Frame> frame() const override { return std::nullopt; }
+
+  mutable SketchedRows rows_;  // for its scratch
+};
+
 }  // namespace
 
 std::unique_ptr<Geometry> Geometry::euclidean(const Dataset& data, int32_t num_centers,
                                               bool has_narrow_centers) {
-  return std::make_unique<Euclidean>(data, num_centers, has_narrow_centers);
+  if (SketchedRows::suit(data, num_centers)) return std::make_unique<Sketched>(data, num_centers);
+  return std::make_unique<Filtered>(data, num_centers, has_narrow_centers);
 }
 
 }  // namespace warptally::detail

@@ -10,17 +10,10 @@ namespace warptally::detail {
 
 // One record of all the rows, with their total weight, and for numbers the totals of weight * x^2.
 struct Squares {
+  explicit Squares(const Dataset& data);
+
   kernels::RecordLayout layout;
   Buffer<int64_t> limbs;
-};
-
-// How a run ended. The rows are labelled for these centres, and are in these totals.
-struct Outcome {
-  kernels::Centers centers;
-  std::span<const double> host_centers;
-  kernels::ClusterTotals totals;
-  std::span<const int64_t> host_records;
-  const Squares& squares;
 };
 
 class Geometry {
@@ -44,7 +37,7 @@ class Geometry {
   [[nodiscard]] const Dataset& data() const { return data_; }
   [[nodiscard]] int32_t num_centers() const { return num_centers_; }
 
-  [[nodiscard]] virtual CenterBuffer make_centers(std::span<const double> values) const = 0;
+  [[nodiscard]] virtual CenterBuffer make_centers(const Buffer<double>& values) const = 0;
   // With all that update() needs.
   [[nodiscard]] virtual TotalsBuffer make_totals() const = 0;
 
@@ -63,7 +56,10 @@ class Geometry {
   virtual void update(const kernels::ClusterTotals& totals, const kernels::Centers& current,
                       const kernels::Centers& next, const kernels::StopTest& stop_test) const = 0;
 
-  [[nodiscard]] virtual double inertia(const Outcome& outcome) const = 0;
+  // The rows are labelled for these centres, and are in these totals.
+  [[nodiscard]] virtual double inertia(const kernels::Centers& centers,
+                                       const kernels::ClusterTotals& totals,
+                                       const Squares& squares) const = 0;
 
  private:
   const Dataset& data_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kmeans/empty_clusters.hpp"
+#include "kmeans/sketched_rows.hpp"
 
 namespace warptally::detail {
 namespace {
@@ -14,18 +15,22 @@ constexpr int64_t kLongestBurst = 32;
 
 }  // namespace
 
-Lloyd::Lloyd(const Geometry& geometry, const KMeansOptions& options)
-    : geometry_(geometry),
-      data_(geometry.data()),
-      options_(options),
-      squares_{data_.record_layout(2), {}} {
-  auto& [layout, limbs] = squares_;
-  limbs = Buffer<int64_t>::filled(data_.backend(), layout.num_limbs(), 0);
-  for (const kernels::Shard& shard : data_.shards())
-    data_.backend().run(kernels::AddSquares{shard, layout, {limbs.data(), limbs.size()}});
+Squares::Squares(const Dataset& data)
+    : layout(data.record_layout(2)),
+      limbs(Buffer<int64_t>::filled(data.backend(), layout.num_limbs(), 0)) {
+  const bool has_bands = layout.num_columns > kernels::kMaxFixedColumns;
+  const kernels::RecordLayout by_row = has_bands ? layout.head() : layout;
+  for (const kernels::Shard& shard : data.shards()) {
+    data.backend().run(kernels::AddSquares{shard, by_row, {limbs.data(), by_row.num_limbs()}});
+    if (!has_bands) continue;
+    data.backend().run(kernels::AddSquaresInBands{plan_bands(data, shard, layout, limbs.data())});
+  }
 }
 
-Clusters Lloyd::run(std::span<const double> start) const {
+Lloyd::Lloyd(const Geometry& geometry, const KMeansOptions& options)
+    : geometry_(geometry), data_(geometry.data()), options_(options), squares_(data_) {}
+
+Fit Lloyd::run(const Buffer<double>& start) const {
   // Each step assigns to one set of centres, and then writes the other, which held the last step's.
   CenterBuffer even = geometry_.make_centers(start);
   CenterBuffer odd(even);
@@ -58,13 +63,13 @@ Clusters Lloyd::run(std::span<const double> start) const {
       const bool is_told_to_stop = options_.callback && options_.callback(step, report.moved);
       if (result.converged || is_told_to_stop || step == options_.max_iter) {
         summarise(totals, current, result);
-        return result;
+        return {std::move(result), current.copy_reported()};
       }
       if (has_empty) {
         CenterBuffer& next = centers(step + 1);
         with_empty_clusters_served(data_, current, totals,
                                    [&] { update(totals, current, next, {}, reports.data()); });
-        next.write(next.read());  // marks any centres that now repeat
+        next.mark_repeats();
         burst = 1;
       }
     }
@@ -80,16 +85,12 @@ void Lloyd::update(const TotalsBuffer& totals, const CenterBuffer& current,
 
 void Lloyd::summarise(const TotalsBuffer& totals, const CenterBuffer& centers,
                       Clusters& result) const {
-  const int32_t num_clusters = geometry_.num_centers();
-  const std::vector<int64_t> records = totals.read_records();
-  result.centers = centers.read();
-  for (int64_t cluster = 0; cluster < num_clusters; ++cluster)
-    result.counts.push_back(records[totals.view().offset(cluster)]);
-  result.inertia =
-      geometry_.inertia({centers.view(), result.centers, totals.view(), records, squares_});
-  if (!find_empty_clusters(totals.view(), records, num_clusters).empty()) {
-    result.num_distinct_rows = count_distinct_rows_below(data_, num_clusters);
-  }
+  const ClusterHeads heads = totals.read_heads();
+  for (int32_t cluster = 0; cluster < heads.size(); ++cluster)
+    result.counts.push_back(heads.count(cluster));
+  result.inertia = geometry_.inertia(centers.view(), totals.view(), squares_);
+  if (!find_empty_clusters(heads).empty())
+    result.num_distinct_rows = count_distinct_rows_below(data_, heads.size());
 }
 
 }  // namespace warptally::detail

@@ -1,12 +1,17 @@
 // The Lloyd loop, written once for every back end and metric.
 #pragma once
 
-#include <span>
 #include <warptally/kmeans.hpp>
 
 #include "kmeans/geometry.hpp"
 
 namespace warptally::detail {
+
+// The centres stay on the device, as they are to be reported.
+struct Fit {
+  Clusters clusters;
+  Buffer<double> centers;
+};
 
 // Each step is: assign the shards' rows, which merges their moves into one set of totals; then
 // update the centres from those totals. A step keeps nothing else but the labels.
@@ -16,7 +21,7 @@ class Lloyd {
   Lloyd(const Geometry& geometry, const KMeansOptions& options);
 
   // Leaves the rows labelled for the centres that it returns.
-  [[nodiscard]] Clusters run(std::span<const double> start) const;
+  [[nodiscard]] Fit run(const Buffer<double>& start) const;
 
  private:
   void update(const TotalsBuffer& totals, const CenterBuffer& current, const CenterBuffer& next,

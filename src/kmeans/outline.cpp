@@ -10,14 +10,6 @@ namespace {
 constexpr int kMaxGridBits = 22;
 constexpr int kFineBits = 6;  // 64 fine cells to a coarse one
 
-// Always one of the values, which it reorders.
-double quantile(std::vector<double>& values, double share) {
-  const auto place =
-      values.begin() + std::lround(share * static_cast<double>(std::ssize(values) - 1));
-  std::ranges::nth_element(values, place);
-  return *place;
-}
-
 std::vector<double> column_of(const HostRows& sample, int64_t column) {
   std::vector<double> values(sample.size());
   for (int64_t row = 0; row < sample.size(); ++row) values[row] = sample[row][column];
@@ -43,6 +35,13 @@ Interval bulk_of(std::vector<double> values) {
 }
 
 }  // namespace
+
+double quantile(std::vector<double>& values, double share) {
+  const auto place =
+      values.begin() + std::lround(share * static_cast<double>(std::ssize(values) - 1));
+  std::ranges::nth_element(values, place);
+  return *place;
+}
 
 Outline outline_of(const HostRows& sample, bool is_narrow) {
   Outline outline{1, std::vector<double>(sample.num_columns)};

@@ -8,6 +8,9 @@
 
 namespace warptally::detail {
 
+// Always one of the values, which it reorders.
+double quantile(std::vector<double>& values, double share);
+
 struct Outline {
   // A power of two that brings the typical distance from the median near one.
   double scale;

@@ -5,12 +5,12 @@
 #include <warptally/kmeans.hpp>
 
 #include "cpu/workers.hpp"
-#include "kmeans/dataset.hpp"
+#include "kmeans/lloyd.hpp"
 
 namespace warptally::detail {
 
 // `given_start` holds the centres if options.init is an array. Leaves the rows labelled.
-Clusters fit_best(const Dataset& data, int32_t num_clusters, std::span<const double> given_start,
-                  const KMeansOptions& options, cpu::Workers& workers);
+Fit fit_best(const Dataset& data, int32_t num_clusters, const Buffer<double>& given_start,
+             const KMeansOptions& options, cpu::Workers& workers);
 
 }  // namespace warptally::detail

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "kmeans/greedy.hpp"
+#include "kmeans/greedy_rounds.hpp"
 #include "kmeans/outline.hpp"
 
 namespace warptally::detail {
@@ -13,8 +15,15 @@ namespace {
 using kernels::Entry;
 using kernels::kNumDraws;
 
+// A tree spares a trial few long rows, so those are seeded in rounds.
+bool goes_in_rounds(const Dataset& data) {
+  return !data.coding().is_symbolic() && data.num_columns() > kernels::kMaxFixedColumns;
+}
+
 // Winners of each draw. bench/seeding.py compares the outcome with scikit-learn's.
-int64_t sample_size_for(int64_t num_centers) { return 1024 + 16 * num_centers; }
+int64_t sample_size_for(const Geometry& geometry) {
+  return 1024 + int64_t{goes_in_rounds(geometry.data()) ? 8 : 16} * geometry.num_centers();
+}
 
 // About twice scikit-learn's 2 + ln k, which more than makes up for judging them on a sample.
 int num_trials_for(int64_t num_centers) {
@@ -40,6 +49,19 @@ struct Sample {
   std::vector<double> weights;  // scaled up to stand for the rows that are left out
   bool has_every_row;           // that has weight
 };
+
+// Winners are spread over the rows, so dealing them into stretches leaves little to sort.
+std::vector<Entry> in_order_of_rows(const std::vector<Entry>& entries, int64_t num_rows) {
+  const int shift = exact::bit_width(num_rows / (std::ssize(entries) + 1) + 1);
+  std::vector<int64_t> starts((num_rows >> shift) + 2);
+  for (const Entry& entry : entries) ++starts[entry.row >> shift];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<Entry> sorted(entries.size());
+  for (const Entry& entry : entries) sorted[--starts[entry.row >> shift]] = entry;
+  for (size_t i = 0; i + 1 < starts.size(); ++i)
+    std::ranges::sort(sorted.begin() + starts[i], sorted.begin() + starts[i + 1], {}, &Entry::row);
+  return sorted;
+}
 
 // Each draw has at least `wanted` winners if it has that many entries, and seldom a quarter more.
 Winners hold_lottery(const Dataset& data, kernels::Lottery lottery, int64_t wanted) {
@@ -70,13 +92,12 @@ Winners hold_lottery(const Dataset& data, kernels::Lottery lottery, int64_t want
     backend.run(collect);
   }
 
-  std::vector<Entry> entries = winners.read(num_winners.read()[0]);
-  std::ranges::sort(entries, {}, &Entry::row);
-  return {std::move(entries), std::to_array(collect.thresholds)};
+  return {in_order_of_rows(winners.read(num_winners.read()[0]), data.num_rows()),
+          std::to_array(collect.thresholds)};
 }
 
 Winners draw_by_weight(const Dataset& data, uint64_t key, int64_t wanted) {
-  return hold_lottery(data, {{}, key, weight_scale_of(data), nullptr, 1}, wanted);
+  return hold_lottery(data, {{}, key, weight_scale_of(data), nullptr, 1, nullptr}, wanted);
 }
 
 std::vector<int64_t> rows_of(std::span<const Entry> entries) {
@@ -97,36 +118,53 @@ Sample sample_of(const Winners& winners) {
 
 // Half the sample is spread evenly over rough clusters, and half goes by distance from them. So a
 // small or remote group of rows, which a sample by weight would miss, is in one half or the other.
-Sample sample_by_importance(const Geometry& geometry, std::span<const double> rough_centers,
+Sample sample_by_importance(const Geometry& geometry, std::span<const int64_t> rough_rows,
                             double distance_scale, uint64_t key) {
   const Dataset& data = geometry.data();
-  const CenterBuffer centers = geometry.make_centers(rough_centers);
+  const CenterBuffer centers = geometry.make_centers(data.gather_here<double>(rough_rows));
   const TotalsBuffer totals(data.backend(), data.record_layout(0), geometry.num_centers());
   geometry.assign_afresh(centers.view(), totals.view());
 
   const double weight_scale = weight_scale_of(data);
-  const std::vector<int64_t> limbs = totals.read_records();
+  const ClusterHeads heads = totals.read_heads();
   std::vector<double> host_factors(geometry.num_centers());
   for (int32_t cluster = 0; cluster < geometry.num_centers(); ++cluster) {
     exact::Accumulator<2> weight;
-    weight.add_product(totals.view().layout.weight(&limbs[totals.view().offset(cluster)]),
-                       exact::to_term(weight_scale));
+    weight.add_product(heads.weight(cluster), exact::to_term(weight_scale));
     host_factors[cluster] = 1 / kernels::Lottery::clamped(exact::round_to<double>(weight.value()));
   }
   const auto factors = Buffer<double>::copy_of(data.backend(), host_factors);
+  const Buffer<double> distances(data.backend(), goes_in_rounds(data) ? data.num_rows() : 0);
+  for (const kernels::Shard& shard : data.shards()) {
+    if (distances.size() == 0) break;
+    data.backend().run(
+        kernels::EstimateDistances{{shard, centers.view()}, distance_scale, distances.data()});
+  }
   const kernels::Lottery lottery{
-      {{}, centers.view()}, key, weight_scale, factors.data(), distance_scale};
-  return sample_of(hold_lottery(data, lottery, sample_size_for(geometry.num_centers())));
+      {{}, centers.view()}, key, weight_scale, factors.data(), distance_scale, distances.data()};
+  return sample_of(hold_lottery(data, lottery, sample_size_for(geometry)));
+}
+
+std::vector<int64_t> luckiest_rows(std::span<const Entry> entries, int64_t count) {
+  std::vector<std::pair<double, int64_t>> ranking;
+  for (const Entry& entry : entries) ranking.emplace_back(-entry.ticket(0), entry.row);
+  const auto end = ranking.begin() + std::min(count, std::ssize(ranking));
+  std::ranges::nth_element(ranking, end);
+  std::ranges::sort(ranking.begin(), end);
+  std::vector<int64_t> rows(count, ranking.front().second);
+  std::transform(ranking.begin(), end, rows.begin(), [](const auto& rank) { return rank.second; });
+  return rows;
 }
 
 // Greedy k-means++ on all the rows if they are few, and otherwise on a sample that stands for them.
-std::vector<double> seed_greedily(const Geometry& geometry, uint64_t seed, cpu::Workers& workers) {
+std::vector<int64_t> seed_greedily(const Geometry& geometry, uint64_t seed, cpu::Workers& workers) {
   const Dataset& data = geometry.data();
   const int64_t count = geometry.num_centers();
-  const int64_t sample_size = sample_size_for(count);
+  const int64_t sample_size = sample_size_for(geometry);
   const bool has_few_rows = data.num_rows() <= 3 * sample_size;
-  Sample sample =
-      sample_of(draw_by_weight(data, key_for(seed, 0), has_few_rows ? INT64_MAX : sample_size / 2));
+  const Winners winners =
+      draw_by_weight(data, key_for(seed, 0), has_few_rows ? INT64_MAX : sample_size / 2);
+  Sample sample = sample_of(winners);
   std::vector<int64_t> few(std::min<int64_t>(std::ssize(sample.rows), 64));
   for (int64_t i = 0; i < std::ssize(few); ++i)
     few[i] = sample.rows[start_of_run(i, std::ssize(sample.rows), std::ssize(few))];
@@ -134,22 +172,23 @@ std::vector<double> seed_greedily(const Geometry& geometry, uint64_t seed, cpu::
 
   const auto choose = [&](int num_trials, uint64_t key) {
     std::vector<int64_t> chosen =
-        choose_greedily(data.gather(sample.rows), sample.weights, data.coding(), scale, count,
-                        num_trials, key, workers);
+        goes_in_rounds(data)
+            ? choose_in_rounds(data, sample.rows, sample.weights, scale, count, key)
+            : choose_greedily(data.gather(sample.rows), sample.weights, data.coding(), scale, count,
+                              num_trials, key, workers);
     for (int64_t& row : chosen) row = sample.rows[row];
-    return data.gather(chosen).values;
+    return chosen;
   };
   if (!sample.has_every_row) {
-    sample = sample_by_importance(geometry, choose(1, key_for(seed, 1)), scale, key_for(seed, 2));
+    const std::vector<int64_t> rough =
+        goes_in_rounds(data) ? luckiest_rows(winners.entries, count) : choose(1, key_for(seed, 1));
+    sample = sample_by_importance(geometry, rough, scale, key_for(seed, 2));
   }
   return choose(num_trials_for(count), key_for(seed, 3));
 }
 
-std::vector<double> seed_at_random(const Dataset& data, int64_t count, uint64_t seed) {
-  std::vector<Entry> entries = draw_by_weight(data, key_for(seed, 0), count).entries;
-  std::ranges::stable_sort(entries, std::greater{}, [](const Entry& e) { return e.ticket(0); });
-  entries.resize(count, Entry{entries.front()});
-  return data.gather(rows_of(entries)).values;
+std::vector<int64_t> seed_at_random(const Dataset& data, int64_t count, uint64_t seed) {
+  return luckiest_rows(draw_by_weight(data, key_for(seed, 0), count).entries, count);
 }
 
 // Turns each of the rising ranks r into the row of the r-th row with weight.
@@ -170,7 +209,7 @@ void locate_weighted_rows(const Dataset& data, std::span<const std::vector<int64
   }
 }
 
-std::vector<double> seed_evenly(const Dataset& data, int64_t count) {
+std::vector<int64_t> seed_evenly(const Dataset& data, int64_t count) {
   int64_t num_eligible = data.is_weighted() ? 0 : data.num_rows();
   std::vector<std::vector<int64_t>> run_counts;
   for (const kernels::Shard& shard : data.shards()) {
@@ -182,13 +221,13 @@ std::vector<double> seed_evenly(const Dataset& data, int64_t count) {
   std::vector<int64_t> rows(count);
   for (int64_t i = 0; i < count; ++i) rows[i] = start_of_run(i, num_eligible, count);
   locate_weighted_rows(data, run_counts, rows);
-  return data.gather(rows).values;
+  return rows;
 }
 
 }  // namespace
 
-std::vector<double> seed_centers(const Geometry& geometry, Seeding method, uint64_t seed,
-                                 cpu::Workers& workers) {
+std::vector<int64_t> seed_rows(const Geometry& geometry, Seeding method, uint64_t seed,
+                               cpu::Workers& workers) {
   if (method == Seeding::spaced) return seed_evenly(geometry.data(), geometry.num_centers());
   if (method == Seeding::random)
     return seed_at_random(geometry.data(), geometry.num_centers(), seed);

@@ -10,7 +10,7 @@
 namespace warptally::detail {
 
 // Returns rows that have weight, repeating some if there are too few. May overwrite the labels.
-std::vector<double> seed_centers(const Geometry& geometry, Seeding method, uint64_t seed,
-                                 cpu::Workers& workers);
+std::vector<int64_t> seed_rows(const Geometry& geometry, Seeding method, uint64_t seed,
+                               cpu::Workers& workers);
 
 }  // namespace warptally::detail

@@ -9,8 +9,8 @@ class Symbolic final : public Geometry {
  public:
   using Geometry::Geometry;
 
-  [[nodiscard]] CenterBuffer make_centers(std::span<const double> values) const override {
-    return {data(), {}, values};
+  [[nodiscard]] CenterBuffer make_centers(const Buffer<double>& values) const override {
+    return {data(), std::nullopt, values};
   }
 
   [[nodiscard]] TotalsBuffer make_totals() const override {
@@ -43,12 +43,14 @@ class Symbolic final : public Geometry {
     data().backend().run(kernels::UpdateModes{totals, current, next, stop_test});
   }
 
-  [[nodiscard]] double inertia(const Outcome& outcome) const override {
+  [[nodiscard]] double inertia(const kernels::Centers& centers,
+                               const kernels::ClusterTotals& /*totals*/,
+                               const Squares& /*squares*/) const override {
     const exact::Window window = (data().weight_range() * exact::TermRange{0, 0, 2}).window();
     const auto limbs = Buffer<int64_t>::filled(data().backend(), window.num_limbs, 0);
     for (const kernels::Shard& shard : data().shards()) {
-      data().backend().run(kernels::AddDistances{
-          {shard, outcome.centers}, window.origin, {limbs.data(), limbs.size()}});
+      data().backend().run(
+          kernels::AddDistances{{shard, centers}, window.origin, {limbs.data(), limbs.size()}});
     }
     exact::Accumulator<2> sum;
     sum.add(exact::Total{limbs.read().data(), window});

@@ -15,6 +15,8 @@ constexpr int64_t kMaxClusters = INT32_MAX;
 
 void check_matrix(const Checks& checks, std::string_view argument, const ArrayView& array) {
   checks.array(argument, array);
+  if (array.shape.size() == 3 && argument == "x")
+    checks.refuse_shape(argument, "be a vector or a matrix, unless the call is batched", array);
   if (array.shape.empty() || array.shape.size() > 2 || array.row_size() < 1) {
     checks.refuse_shape(argument, "be a vector, or a matrix with at least one column", array);
   }
@@ -32,6 +34,23 @@ void check_centers_shape(const Checks& checks, std::string_view argument, const 
   if (centers.shape[0] < 1 || centers.shape[0] > kMaxClusters) {
     checks.refuse_shape(argument, "have from 1 to 2^31 - 1 rows", centers);
   }
+}
+
+void write_centers(const detail::Dataset& data, const detail::Buffer<double>& values,
+                   ElementType type, void* output) {
+  detail::Backend& backend = data.backend();
+  if (data.coding().is_symbolic()) {
+    const std::vector<uint64_t> integers = data.codec().unpack(values.read());
+    return kernels::with_element_type(type, [&]<class T>(T) {
+      const std::vector<kernels::Word<sizeof(T)>> words(integers.begin(), integers.end());
+      backend.upload(output, words.data(), words.size() * sizeof(T));
+    });
+  }
+  if (type == ElementType::float64) return backend.copy(output, values.data(), values.bytes());
+  const auto rows = kernels::Matrix::dense(values.data(), ElementType::float64,
+                                           values.size() / data.num_columns(), data.num_columns());
+  backend.run(
+      kernels::GatherRows<float>{{rows, {}}, nullptr, rows.num_rows, static_cast<float*>(output)});
 }
 
 // The arguments of kmeans, checked as far as is possible without allocating or reading any array.
@@ -68,18 +87,26 @@ struct KMeansRequest {
     }
   }
 
-  [[nodiscard]] Clusters run(const OutputView& labels) const {
-    checks.output("labels", labels, ElementType::int32, x.shape[0]);
-    Call call(checks.run_options(options), x);
+  [[nodiscard]] Clusters run(const OutputView& labels,
+                             const std::optional<OutputView>& centers) const {
     const ElementType type = center_type(x.type, options.metric);
-    const auto [data, given_start] = load_rows(checks, call, options.metric, x, options.weights,
-                                               {"init", start, type}, call.place(labels));
-    Clusters result = fit_best(data, num_clusters, given_start, options, call.workers());
+    checks.output("labels", labels, ElementType::int32, x.shape[0]);
+    if (centers) checks.output("centers", *centers, type, num_clusters * x.row_size());
+    Call call(checks.run_options(options), x);
+    const auto [data, given_start, lengths] =
+        load_rows(checks, call, options.metric, x, options.weights, {"init", start, type, true},
+                  call.place(labels));
+    auto [result, values] = fit_best(data, num_clusters, given_start, options, call.workers());
     result.center_type = type;
-    if (data.coding().is_symbolic())
-      result.integer_centers = data.codec().unpack(std::exchange(result.centers, {}));
+    if (centers) {
+      write_centers(data, values, type, call.place(*centers));
+    } else if (data.coding().is_symbolic()) {
+      result.integer_centers = data.codec().unpack(values.read());
+    } else {
+      result.centers = values.read();
+    }
     call.finish();
-    return result;
+    return std::move(result);
   }
 
   Checks checks{"kmeans"};
@@ -107,7 +134,7 @@ struct LabelRequest {
   // Labels the rows, and then, unless there are none, calls use(data, centers).
   template <class Use>
   void run(Call& call, void* labels, Use use) const {
-    const auto [data, values] =
+    const auto [data, values, lengths] =
         load_rows(checks, call, metric, x, std::nullopt, {"centers", &centers, type}, labels);
     if (data.num_rows() == 0) return;
     const auto geometry = detail::Geometry::of(data, static_cast<int32_t>(centers.shape[0]),
@@ -136,24 +163,29 @@ void round_distances(const detail::Dataset& data, const kernels::Centers& center
 }  // namespace
 
 ElementType center_type(ElementType row_type, Metric metric) {
-  if (metric != Metric::euclidean) return row_type;
+  if (!detail::takes_numbers(metric)) return row_type;
   return kernels::is_narrow(row_type) ? ElementType::float32 : ElementType::float64;
 }
 
 ElementType distance_type(ElementType row_type, ElementType centers_type, Metric metric) {
-  if (metric != Metric::euclidean) return ElementType::int32;
+  if (!detail::takes_numbers(metric)) return ElementType::int32;
   return center_type(kernels::is_narrow(row_type) ? centers_type : row_type);
 }
 
 KMeansFit kmeans(const ArrayView& x, int64_t k, const KMeansOptions& options) {
   const KMeansRequest request(x, k, options);
   std::vector<int32_t> labels(request.x.shape[0]);
-  return {request.run(labels), std::move(labels)};
+  return {request.run(labels, std::nullopt), std::move(labels)};
 }
 
 Clusters kmeans(const ArrayView& x, int64_t k, const OutputView& labels,
                 const KMeansOptions& options) {
-  return KMeansRequest(x, k, options).run(labels);
+  return kmeans(x, k, labels, std::nullopt, options);
+}
+
+Clusters kmeans(const ArrayView& x, int64_t k, const OutputView& labels,
+                const std::optional<OutputView>& centers, const KMeansOptions& options) {
+  return KMeansRequest(x, k, options).run(labels, centers);
 }
 
 std::vector<int32_t> assign(const ArrayView& x, const ArrayView& centers, Metric metric,

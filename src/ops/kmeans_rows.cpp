@@ -1,5 +1,6 @@
 #include "ops/kmeans_rows.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace warptally::detail {
@@ -18,24 +19,56 @@ Matrix matrix_of(const ArrayView& array) {
           array.byte_swapped};
 }
 
-// Checks the centres' values, and rounds them to `type`.
-std::vector<double> read_numbers(const Checks& checks, Call& call, std::string_view argument,
-                                 const ArrayView& centers, ElementType type) {
-  const Matrix matrix = matrix_of(call.bring(centers, call.host()));
-  checks.values(argument, call.host(), matrix);
-  std::vector<double> values;
-  values.reserve(matrix.num_rows * matrix.num_columns);
-  for (int64_t row = 0; row < matrix.num_rows; ++row) {
-    for (int64_t column = 0; column < matrix.num_columns; ++column) {
-      const double value = matrix.at(row, column);
-      values.push_back(type == ElementType::float32 ? static_cast<float>(value) : value);
-      if (std::isinf(values.back())) {
-        checks.refuse(argument, "be within the range of the float32 centres",
-                      to_text(value) + " in row " + std::to_string(row));
-      }
-    }
-  }
+Buffer<double> copy_rows(Backend& backend, const Matrix& rows, ElementType type) {
+  Buffer<double> values(backend, rows.num_rows * rows.num_columns);
+  backend.run(kernels::GatherRows<double>{
+      {rows, {}}, nullptr, rows.num_rows, values.data(), nullptr, type == ElementType::float32});
   return values;
+}
+
+// Makes each row stand for its unit, in `type`, for as long as the result lasts.
+Buffer<double> normalise(const Checks& checks, std::string_view argument, Backend& backend,
+                         Matrix& rows, ElementType type) {
+  Buffer<double> lengths(backend, rows.num_rows);
+  const auto first_bad = Buffer<kernels::FirstPosition>::filled(backend, 1, 0);
+  backend.run(kernels::MeasureLengths{rows, lengths.data(), first_bad.data()});
+  if (const kernels::FirstPosition bad = first_bad.read()[0]; bad.found()) {
+    double length = 0;
+    backend.download(&length, lengths.data() + bad.position(), sizeof(length));
+    checks.refuse(
+        argument,
+        "have rows whose squared length is above zero and finite in float64, for the cosine metric",
+        to_text(length) + " in row " + std::to_string(bad.position()));
+  }
+  rows.lengths = lengths.data();
+  rows.has_narrow_units = type == ElementType::float32;
+  return lengths;
+}
+
+// What the scan of some rows says of their units.
+kernels::ScanResult scan_of_units(const kernels::ScanResult& scan, const Matrix& units) {
+  const double longest = scan.largest() * std::sqrt(static_cast<double>(units.num_columns));
+  // A squared length that underflows can be rounded down by a third.
+  return kernels::ScanResult::of(std::max(scan.smallest_nonzero() / longest / 2, 0x1p-1074), 1.5);
+}
+
+// Checks the centres' values, and rounds them to their type.
+Buffer<double> read_numbers(const Checks& checks, Call& call, Metric metric,
+                            const GivenCenters& centers) {
+  Backend& backend = call.backend();
+  Matrix matrix = matrix_of(call.bring(*centers.array, backend));
+  const double largest = checks.values(centers.argument, backend, matrix).largest();
+  Buffer<double> values = copy_rows(backend, matrix, centers.type);
+  if (std::isinf(kernels::rounded_to(centers.type == ElementType::float32, largest))) {
+    const std::vector<double> rounded = values.read();
+    const auto bad = std::ranges::find_if(rounded, [](double value) { return std::isinf(value); });
+    checks.refuse(centers.argument, "be within the range of the float32 centres",
+                  element_and_place(backend, matrix, bad - rounded.begin()));
+  }
+  if (metric != Metric::cosine) return values;
+  matrix = Matrix::dense(values.data(), ElementType::float64, matrix.num_rows, matrix.num_columns);
+  const Buffer<double> lengths = normalise(checks, centers.argument, backend, matrix, centers.type);
+  return centers.are_start ? copy_rows(backend, matrix, centers.type) : std::move(values);
 }
 
 bool is_unsigned(ElementType type) {
@@ -65,8 +98,8 @@ SymbolCodec::Codes check_elements(const Checks& checks, std::string_view argumen
 int width_of(ElementType type) { return kernels::NumberSet::of(type).bits.significant; }
 
 // Turns `x` into words, and returns the centres as words.
-std::vector<double> pack_symbols(const Checks& checks, Call& call, Metric metric,
-                                 const GivenCenters& centers, Matrix& x, PackedSymbols& packed) {
+Buffer<double> pack_symbols(const Checks& checks, Call& call, Metric metric,
+                            const GivenCenters& centers, Matrix& x, PackedSymbols& packed) {
   const bool is_categorical = metric == Metric::categorical;
   const int center_width = is_categorical ? std::min(width_of(centers.type), 8) : width_of(x.type);
   SymbolCodec::Codes used = 0b11;
@@ -86,19 +119,14 @@ std::vector<double> pack_symbols(const Checks& checks, Call& call, Metric metric
   Buffer<uint32_t> storage;
   const Matrix words = packed.codec.pack(call.host(), given, storage);
   x = packed.codec.pack(call.backend(), x, packed.storage);
-  std::vector<double> values;
-  values.reserve(words.num_rows * words.num_columns);
-  for (int64_t row = 0; row < words.num_rows; ++row) {
-    for (int64_t word = 0; word < words.num_columns; ++word)
-      values.push_back(words.load<uint32_t>(row, word));
-  }
-  return values;
+  return Buffer<double>::copy_of(call.backend(),
+                                 copy_rows(call.host(), words, ElementType::float64).read());
 }
 
 }  // namespace
 
 void check_row_type(const Checks& checks, Metric metric, const ArrayView& x) {
-  if (metric == Metric::euclidean) return;
+  if (takes_numbers(metric)) return;
   const bool is_bool = x.type == ElementType::boolean;
   if (metric == Metric::hamming && !is_bool && !is_unsigned(x.type))
     checks.refuse_type("x", "be unsigned integers or bools for the hamming metric", x.type);
@@ -117,13 +145,17 @@ LoadedRows load_rows(const Checks& checks, Call& call, Metric metric, const Arra
   kernels::Shard rows{matrix_of(call.bring(x, backend)), {}, static_cast<int32_t*>(labels)};
   kernels::ScanResult row_scan{};
   std::optional<PackedSymbols> symbols;
-  std::vector<double> center_values;
-  if (metric != Metric::euclidean) {
+  Buffer<double> center_values;
+  Buffer<double> lengths;
+  if (!takes_numbers(metric)) {
     center_values = pack_symbols(checks, call, metric, centers, rows.x, symbols.emplace());
   } else {
     row_scan = checks.values("x", backend, rows.x);
-    if (centers.array != nullptr)
-      center_values = read_numbers(checks, call, centers.argument, *centers.array, centers.type);
+    if (metric == Metric::cosine) {
+      lengths = normalise(checks, "x", backend, rows.x, centers.type);
+      row_scan = scan_of_units(row_scan, rows.x);
+    }
+    if (centers.array != nullptr) center_values = read_numbers(checks, call, metric, centers);
   }
   kernels::ScanResult weight_scan{};
   if (weights) {
@@ -131,7 +163,9 @@ LoadedRows load_rows(const Checks& checks, Call& call, Metric metric, const Arra
     weight_scan = checks.values("weights", backend, rows.weights, true);
     if (weight_scan.largest() == 0) checks.refuse("weights", "have a positive value", "only zeros");
   }
-  return {{backend, rows, row_scan, weight_scan, std::move(symbols)}, std::move(center_values)};
+  return {{backend, rows, row_scan, weight_scan, std::move(symbols)},
+          std::move(center_values),
+          std::move(lengths)};
 }
 
 }  // namespace warptally::detail

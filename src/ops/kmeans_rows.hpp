@@ -12,12 +12,18 @@ struct GivenCenters {
   std::string_view argument;
   const ArrayView* array;  // may be null
   ElementType type;        // what numbers are rounded to, and codes must fit
+  bool are_start = false;  // under cosine, a run starts from their units
 };
 
 struct LoadedRows {
   Dataset data;
-  std::vector<double> centers;
+  Buffer<double> centers;
+  Buffer<double> lengths;  // that `data` uses under cosine
 };
+
+inline bool takes_numbers(Metric metric) {
+  return metric == Metric::euclidean || metric == Metric::cosine;
+}
 
 // Needs no values.
 void check_row_type(const Checks& checks, Metric metric, const ArrayView& x);

@@ -60,6 +60,15 @@ def test_options_reach_the_library(report):
     assert (result["centers"], result["moved"]) == (fit.centers.tolist(), fit.moved)
 
 
+def test_cosine(report, capsys):
+    Path("v.csv").write_text("x,y\n3,4\n6,8\n-2,0\n")
+    options = ["-k", "2", "--metric", "cosine"]
+    result = report("kmeans", "v.csv", *options, "--plot", "v.png")
+    assert sorted(result["centers"]) == [[-1, 0], [0.6, 0.8]]
+    assert main(["kmeans", "p.csv", *options]) == 2
+    assert "line 2: the cosine metric cannot take a row of zeros" in capsys.readouterr().err
+
+
 def test_the_digest_depends_on_the_results_alone(report):
     np.save("x.npy", [[0, 0], [0, 1], [-9, 9], [-9, 6]])
     digest = report(*TWO_CLUSTERS)["digest"]

@@ -18,6 +18,11 @@ struct Float16 {
   uint16_t bits;
 
   WARPTALLY_HOST_DEVICE explicit operator float() const {
+#ifdef __CUDA_ARCH__
+    float value = 0;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+#else
     const uint32_t sign = uint32_t{bits & 0x8000U} << 16;
     const uint32_t magnitude = bits & 0x7fffU;
     if (magnitude < 0x0400) {
@@ -26,6 +31,7 @@ struct Float16 {
     // Moves the exponent from a bias of 15 to one of 127; infinity and NaN go to the very top.
     const uint32_t rebias = magnitude < 0x7c00 ? 127 - 15 : 255 - 31;
     return bit_cast<float>(sign | ((magnitude << 13) + (rebias << 23)));
+#endif
   }
   WARPTALLY_HOST_DEVICE explicit operator double() const { return static_cast<float>(*this); }
 };

@@ -41,12 +41,14 @@ class Problem:
     @property
     def work(self) -> int:
         """For each centre, in Euclidean columns. A CPU compares 32 bits or codes as quickly."""
-        if self.metric == "euclidean":
+        if self.metric in ("euclidean", "cosine"):
             return self.rows.size
         return self.rows.nbytes // 4 if self._is_packed else self.rows.size // 32
 
     def spread(self, rows: Rows) -> Rows:
         """Points whose Euclidean distances follow the metric's."""
+        if self.metric == "cosine":
+            return rows / np.linalg.norm(rows.astype(np.float64), axis=1, keepdims=True)
         if self.metric == "categorical":
             is_code = rows[..., None] == np.flatnonzero(wt.bincount(self.rows[:100_000].ravel()))
             return np.reshape(is_code, (len(rows), -1))
@@ -88,6 +90,13 @@ def _numbers(table: Table, request: Request) -> Problem:
 
     def place(row: int) -> str:
         return table.place(int(selection.table_rows(np.array([row]))[0]))
+
+    if metric == "cosine":
+        has_direction = selection.values.any(axis=1)
+        if not has_direction.all():
+            row = int(has_direction.argmin())
+            raise ValueError(f"{place(row)}: the cosine metric cannot take a row of zeros")
+        return Problem(selection, metric, selection.values, start)
 
     # Packed bits and bools are as the library takes them. Other numbers are one symbol each.
     kind = selection.values.dtype

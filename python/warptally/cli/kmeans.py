@@ -23,7 +23,7 @@ from warptally.cli.table import Table
 from warptally.cli.terminal import counted, notice, progress
 
 EXAMPLE = "warptally kmeans places.csv -k 20 --columns longitude,latitude --plot clusters.png"
-METRICS = ("euclidean", "hamming", "categorical")
+METRICS = ("euclidean", "cosine", "hamming", "categorical")
 SEEDINGS = ("k-means++", "random", "spaced")
 
 

@@ -1,0 +1,175 @@
+#include "kmeans/greedy_rounds.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "kmeans/geometry.hpp"
+
+namespace warptally::detail {
+namespace {
+
+// bench/seeding.py compares the outcome with scikit-learn's. Four trials a centre lose to it.
+constexpr int64_t kTrialsPerCenter = 7;
+constexpr int64_t kLeastTrials = 16;
+
+// Rounds double the centres, and then grow shorter, since late choices depend most on each other.
+int64_t round_size(int64_t num_chosen, int64_t count) {
+  const int64_t left = count - num_chosen;
+  return std::clamp<int64_t>(std::min(num_chosen, std::max(left / 2, count / 16)), 1, left);
+}
+
+// A copy of the sampled rows, which can be measured against any of themselves.
+template <class Real>
+class Sample {
+ public:
+  Sample(const Dataset& data, std::span<const int64_t> rows, double scale)
+      : values_(data.gather_here<Real>(rows)),
+        labels_(data.backend(), std::ssize(rows)),
+        distances_(data.backend(), std::ssize(rows)),
+        data_(data.backend(),
+              {kernels::Matrix::dense(values_.data(), element_type_of<Real>(), std::ssize(rows),
+                                      data.num_columns()),
+               {},
+               labels_.data()},
+              {}, {}, std::nullopt),
+        geometry_(Geometry::of(data_, 1, data.has_narrow_rows())),
+        scale_(scale) {}
+
+  // Each row's squared distance to the nearest of `rows`, until the next call.
+  std::span<const double> distances_to(std::span<const int64_t> rows) {
+    const CenterBuffer centers = geometry_->make_centers(data_.gather_here<double>(rows));
+    geometry_->assign_afresh(centers.view());
+    for (const kernels::Shard& shard : data_.shards())
+      data_.backend().run(
+          kernels::EstimateDistances{{shard, centers.view()}, scale_, distances_.data()});
+    distances_.read_into(host_distances_);
+    return host_distances_;
+  }
+
+  // Which of those rows that was.
+  std::span<const int32_t> nearest() {
+    labels_.read_into(host_labels_);
+    return host_labels_;
+  }
+
+  // For each of `rows`, whether an earlier one is nearer to it than its squared radius.
+  [[nodiscard]] std::vector<uint32_t> find_crowded(std::span<const int64_t> rows,
+                                                   std::span<const double> radii) const {
+    Backend& backend = data_.backend();
+    const Buffer<double> values = data_.gather_here<double>(rows);
+    const auto own_radii = Buffer<double>::copy_of(backend, radii);
+    const auto is_crowded = Buffer<uint32_t>::filled(backend, std::ssize(rows), 0);
+    backend.run(
+        kernels::FindCrowdedTrials{kernels::Matrix::dense(values.data(), ElementType::float64,
+                                                          std::ssize(rows), data_.num_columns()),
+                                   scale_, own_radii.data(), is_crowded.data()});
+    return is_crowded.read();
+  }
+
+ private:
+  Buffer<Real> values_;
+  Buffer<int32_t> labels_;
+  Buffer<double> distances_;
+  Dataset data_;
+  std::unique_ptr<Geometry> geometry_;
+  double scale_;
+  std::vector<double> host_distances_;
+  std::vector<int32_t> host_labels_;
+};
+
+// Cuts the rows' total of weight times distance into `count` equal shares, and draws a row from
+// each. Gives each row once, and none if no row has any mass.
+std::vector<int64_t> draw(std::span<const double> weights, std::span<const double> distances,
+                          int64_t count, uint64_t key) {
+  const double share = std::inner_product(weights.begin(), weights.end(), distances.begin(), 0.0) /
+                       static_cast<double>(count);
+  int64_t num_drawn = 0;
+  const auto next_mark = [&] {
+    const double mark =
+        (static_cast<double>(num_drawn) + kernels::uniform_draw(key, num_drawn)) * share;
+    return num_drawn++ < count ? std::max(mark * (1 - 0x1p-50), 0x1p-1074) : kernels::kInfinity;
+  };
+  std::vector<int64_t> rows;
+  double passed = 0;
+  double mark = next_mark();
+  for (int64_t row = 0; row < std::ssize(weights); ++row) {
+    passed += weights[row] * distances[row];
+    if (passed >= mark) rows.push_back(row);
+    while (passed >= mark) mark = next_mark();
+  }
+  return rows;
+}
+
+// The trials that gain most, best first. Each row's gain goes to its nearest trial alone.
+template <class Real>
+std::vector<int64_t> best_of(Sample<Real>& sample, std::span<const double> weights,
+                             std::span<const double> distances, std::span<const int64_t> trials,
+                             int64_t count) {
+  const std::span<const double> to_trial = sample.distances_to(trials);
+  const std::span<const int32_t> nearest = sample.nearest();
+  std::vector<double> gains(trials.size());
+  for (size_t row = 0; row < weights.size(); ++row)
+    gains[nearest[row]] += weights[row] * std::max(distances[row] - to_trial[row], 0.0);
+
+  // A copy of an earlier trial gains nothing. Any other gains its own mass at least.
+  std::vector<std::pair<double, int64_t>> ranking;
+  for (size_t trial = 0; trial < trials.size(); ++trial) {
+    if (gains[trial] > 0) ranking.emplace_back(-gains[trial], trials[trial]);
+  }
+  std::vector<int64_t> best(std::min(count, std::ssize(ranking)));
+  const auto end = ranking.begin() + std::ssize(best);
+  std::ranges::nth_element(ranking, end);
+  std::ranges::sort(ranking.begin(), end);
+  for (size_t i = 0; i < best.size(); ++i) best[i] = ranking[i].second;
+  return best;
+}
+
+// Two trials in one unserved cluster can both gain much. So a trial is dropped if a better one
+// takes half its squared distance.
+template <class Real>
+void drop_crowded(const Sample<Real>& sample, std::span<const double> distances,
+                  std::vector<int64_t>& best) {
+  if (best.size() == 1) return;
+  std::vector<double> radii;
+  for (const int64_t row : best) radii.push_back(distances[row] / 2);
+  const std::vector<uint32_t> is_crowded = sample.find_crowded(best, radii);
+  size_t num_kept = 0;
+  for (size_t i = 0; i < best.size(); ++i) {
+    if (is_crowded[i] == 0) best[num_kept++] = best[i];
+  }
+  best.resize(num_kept);
+}
+
+template <class Real>
+std::vector<int64_t> choose_among(Sample<Real>&& sample, std::span<const double> weights,
+                                  int64_t count, uint64_t key) {
+  std::vector<int64_t> chosen = draw(weights, std::vector<double>(weights.size(), 1), 1, key);
+  std::vector<double> distances(weights.size(), kernels::kGreatestMass);
+  for (int64_t num_measured = 0; std::ssize(chosen) < count;) {
+    std::ranges::transform(distances, sample.distances_to(std::span(chosen).subspan(num_measured)),
+                           distances.begin(), std::ranges::min);
+    num_measured = std::ssize(chosen);
+    const int64_t wanted = round_size(num_measured, count);
+    key = kernels::scramble(key);
+    const std::vector<int64_t> trials =
+        draw(weights, distances, std::max(kTrialsPerCenter * wanted, kLeastTrials), key);
+    if (trials.empty()) break;
+    std::vector<int64_t> best = best_of(sample, weights, distances, trials, wanted + wanted / 2);
+    drop_crowded(sample, distances, best);
+    chosen.insert(chosen.end(), best.begin(), best.begin() + std::min(wanted, std::ssize(best)));
+  }
+  chosen.resize(count, int64_t{chosen.front()});
+  return chosen;
+}
+
+}  // namespace
+
+std::vector<int64_t> choose_in_rounds(const Dataset& data, std::span<const int64_t> rows,
+                                      std::span<const double> weights, double scale, int64_t count,
+                                      uint64_t key) {
+  return data.has_narrow_rows()
+             ? choose_among(Sample<float>(data, rows, scale), weights, count, key)
+             : choose_among(Sample<double>(data, rows, scale), weights, count, key);
+}
+
+}  // namespace warptally::detail
