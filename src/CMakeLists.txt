@@ -10,6 +10,7 @@ add_library(warptally_objects OBJECT
   cpu/symbols.cpp
   cpu/thread_pool.cpp
   cpu/vector_kernels.cpp
+  cpu/vector_tasks.cpp
   histograms/bin_tables.cpp
   histograms/bin_totals.cpp
   histograms/edges.cpp
@@ -60,8 +61,8 @@ target_compile_definitions(warptally_objects PRIVATE
 target_compile_options(warptally_objects PUBLIC
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math;-ffp-contract=off;-fno-math-errno;-fno-trapping-math>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;--threads=0>")
-# That pass keeps each integer vector twice, under two types, and stops loops from becoming vectors.
-set_source_files_properties(cpu/vector_kernels.cpp PROPERTIES
+# That pass puts branches into their loops, which then do not become vectors.
+set_source_files_properties(cpu/vector_tasks.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)
 # This leaves the GPU code at a fifth of its size.
 target_compile_options(warptally_objects PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>")

@@ -6,14 +6,10 @@
 #include <stdexcept>
 
 #include "backend/tuning.hpp"
+#include "cpu/highway_targets.hpp"
 #include "kernels/duel.hpp"
 #include "kernels/expansion.hpp"
 
-// Highway is used as headers alone, so its run-time dispatch is not available. It compiles these
-// targets, and the one that the compiler's flags already guarantee.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE | HWY_NEON_BF16)
-#define HWY_WANT_AVX3_DL
 #define HWY_TARGET_INCLUDE "cpu/vector_target.inc"
 #include <hwy/foreach_target.h>
 

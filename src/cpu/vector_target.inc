@@ -4,6 +4,9 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace warptally::cpu::HWY_NAMESPACE {
+
+void run_task(VectorTask task, Share& items);  // in vector_tasks.inc
+
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -16,15 +19,6 @@ namespace hn = hwy::HWY_NAMESPACE;
 // These build on those above.
 #include "cpu/bins.inc"
 #include "cpu/sketch_search.inc"
-
-template <class Task>
-HWY_FLATTEN HWY_NOINLINE void run_items(const Task task, Share& items) {
-  items.for_each([&](int64_t item) HWY_ATTR { task(item, kernels::SoloTeam{}); });
-}
-
-void run_task(VectorTask task, Share& items) {
-  std::visit([&](const auto* chosen) HWY_ATTR { run_items(*chosen, items); }, task);
-}
 
 [[maybe_unused]] VectorKernels kernel_table() {
   return {hwy::TargetName(HWY_TARGET),

@@ -8,7 +8,7 @@
 namespace warptally::detail {
 namespace {
 
-// bench/seeding.py compares the outcome with scikit-learn's. Four trials a centre lose to it.
+// bench/seeding.py compares the outcome with scikit-learn's.
 constexpr int64_t kTrialsPerCenter = 7;
 constexpr int64_t kLeastTrials = 16;
 
@@ -130,8 +130,8 @@ template <class Real>
 void drop_crowded(const Sample<Real>& sample, std::span<const double> distances,
                   std::vector<int64_t>& best) {
   if (best.size() == 1) return;
-  std::vector<double> radii;
-  for (const int64_t row : best) radii.push_back(distances[row] / 2);
+  std::vector<double> radii(best.size());
+  for (size_t i = 0; i < best.size(); ++i) radii[i] = distances[best[i]] / 2;
   const std::vector<uint32_t> is_crowded = sample.find_crowded(best, radii);
   size_t num_kept = 0;
   for (size_t i = 0; i < best.size(); ++i) {
