@@ -77,6 +77,7 @@ def test_a_full_gpu_is_a_memory_error_and_the_next_call_works(torch, gpu, tmp_pa
 
 
 def test_gpu_memory_beyond_the_input_is_under_16_bytes_a_row(torch, gpu):
+    torch.cuda.empty_cache()  # or x would pin a huge cached block, from which the labels come too
     x, lowest = torch.rand(100_000_000, 3, device=gpu), []
     wt.kmeans(x[:1_000], 2)
     torch.cuda.empty_cache()
