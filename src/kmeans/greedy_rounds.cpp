@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "kmeans/geometry.hpp"
+#include "kmeans/ranking.hpp"
 
 namespace warptally::detail {
 namespace {
@@ -112,16 +113,11 @@ std::vector<int64_t> best_of(Sample<Real>& sample, std::span<const double> weigh
     gains[nearest[row]] += weights[row] * std::max(distances[row] - to_trial[row], 0.0);
 
   // A copy of an earlier trial gains nothing. Any other gains its own mass at least.
-  std::vector<std::pair<double, int64_t>> ranking;
+  std::vector<RankedRow> gainers;
   for (size_t trial = 0; trial < trials.size(); ++trial) {
-    if (gains[trial] > 0) ranking.emplace_back(-gains[trial], trials[trial]);
+    if (gains[trial] > 0) gainers.push_back({gains[trial], trials[trial]});
   }
-  std::vector<int64_t> best(std::min(count, std::ssize(ranking)));
-  const auto end = ranking.begin() + std::ssize(best);
-  std::ranges::nth_element(ranking, end);
-  std::ranges::sort(ranking.begin(), end);
-  for (size_t i = 0; i < best.size(); ++i) best[i] = ranking[i].second;
-  return best;
+  return best_rows(std::move(gainers), count);
 }
 
 // Two trials in one unserved cluster can both gain much. So a trial is dropped if a better one

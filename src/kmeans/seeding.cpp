@@ -8,6 +8,7 @@
 #include "kmeans/greedy.hpp"
 #include "kmeans/greedy_rounds.hpp"
 #include "kmeans/outline.hpp"
+#include "kmeans/ranking.hpp"
 
 namespace warptally::detail {
 namespace {
@@ -146,13 +147,10 @@ Sample sample_by_importance(const Geometry& geometry, std::span<const int64_t> r
 }
 
 std::vector<int64_t> luckiest_rows(std::span<const Entry> entries, int64_t count) {
-  std::vector<std::pair<double, int64_t>> ranking;
-  for (const Entry& entry : entries) ranking.emplace_back(-entry.ticket(0), entry.row);
-  const auto end = ranking.begin() + std::min(count, std::ssize(ranking));
-  std::ranges::nth_element(ranking, end);
-  std::ranges::sort(ranking.begin(), end);
-  std::vector<int64_t> rows(count, ranking.front().second);
-  std::transform(ranking.begin(), end, rows.begin(), [](const auto& rank) { return rank.second; });
+  std::vector<RankedRow> tickets;
+  for (const Entry& entry : entries) tickets.push_back({entry.ticket(0), entry.row});
+  std::vector<int64_t> rows = best_rows(std::move(tickets), count);
+  rows.resize(count, int64_t{rows.front()});
   return rows;
 }
 
