@@ -48,7 +48,7 @@ class Problem:
     def spread(self, rows: Rows) -> Rows:
         """Points whose Euclidean distances follow the metric's."""
         if self.metric == "cosine":
-            return rows / np.linalg.norm(rows.astype(np.float64), axis=1, keepdims=True)
+            return np.asarray(rows / np.linalg.norm(rows.astype(np.float64), axis=1, keepdims=True))
         if self.metric == "categorical":
             is_code = rows[..., None] == np.flatnonzero(wt.bincount(self.rows[:100_000].ravel()))
             return np.reshape(is_code, (len(rows), -1))

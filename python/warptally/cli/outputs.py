@@ -119,7 +119,8 @@ def columns_writer(path: Path, columns: Sequence[tuple[str, Sequence[Any]]]) -> 
         fields = [
             name if names.count(name) == 1 else f"{name} {i + 1}" for i, name in enumerate(names)
         ]
-        return np.rec.fromarrays(arrays, names=fields)
+        kinds = [(field, array.dtype) for field, array in zip(fields, arrays, strict=True)]
+        return np.rec.fromarrays(arrays, kinds)
 
     def as_rows() -> Iterable[Iterable[object]]:
         inert = [

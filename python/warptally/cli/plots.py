@@ -44,7 +44,8 @@ def _label(text: str) -> str:
 
 
 def _finite(values: Any) -> NDArray[np.float64]:
-    return np.nan_to_num(np.asarray(values, float), posinf=0, neginf=0)
+    numbers = np.asarray(values, float)
+    return np.where(np.isfinite(numbers), numbers, 0.0)
 
 
 def bars(
