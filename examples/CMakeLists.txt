@@ -22,7 +22,10 @@ endforeach()
 if(WARPTALLY_CUDA)
   add_executable(own_kernel own_kernel.cu)
   target_link_libraries(own_kernel PRIVATE warptally::device)
-  set_target_properties(own_kernel PROPERTIES CUDA_STANDARD 17)
+  # Its atomicAdd of doubles needs sm_60, and CUDA 12 compiles for sm_52 by default.
+  list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^5[0-9]" "60")
+  set_target_properties(own_kernel PROPERTIES
+    CUDA_STANDARD 17 CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
   add_test(NAME own_kernel COMMAND own_kernel)
   set_tests_properties(own_kernel PROPERTIES SKIP_RETURN_CODE 77)
 endif()

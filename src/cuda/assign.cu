@@ -108,7 +108,7 @@ __device__ void apply_changes(const AssignStep& step, const float* centers, cons
 
 template <int kColumns, bool kUsesGrid>
 __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<kColumns>)
-    assign_rows(const __grid_constant__ AssignStep step, Staging staging, int num_shared_floats,
+    assign_rows(const GRID_CONSTANT AssignStep step, Staging staging, int num_shared_floats,
                 uint32_t rows_per_block) {
   if (step.gate.is_closed()) return;
   __shared__ Change changes[kWarps][WarpTeam::kSize + kTileRows];

@@ -179,7 +179,7 @@ __device__ void score_tiles(const SketchStep& step, Ring& ring, int warpgroup) {
 
 // The last part of a tile has kLastChunks.
 template <int kLastChunks>
-__global__ void __launch_bounds__(kThreads, 1) score_rows(const __grid_constant__ SketchStep step) {
+__global__ void __launch_bounds__(kThreads, 1) score_rows(const GRID_CONSTANT SketchStep step) {
   if (step.gate.is_closed()) return;
   Ring& ring = *dynamic_shared<Ring>();
   if (threadIdx.x < kStages) {
@@ -205,7 +205,7 @@ __global__ void __launch_bounds__(kThreads, 1) score_rows(const __grid_constant_
 
 // The host tells it from the real one by its size.
 template <int kLastChunks>
-__global__ void __launch_bounds__(1) score_rows(const __grid_constant__ SketchStep /*step*/) {}
+__global__ void __launch_bounds__(1) score_rows(const GRID_CONSTANT SketchStep /*step*/) {}
 
 #endif
 

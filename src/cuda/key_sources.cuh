@@ -2,7 +2,7 @@
 //
 // A source has fetch_keys(quads, keys). Keys above its cap() count as that, and are then out of
 // range from its bound() on. key_at() is for the rare row that is read again. A kernel takes its
-// Parameters as a __grid_constant__.
+// Parameters as a GRID_CONSTANT.
 #pragma once
 
 #include "cuda/batch.cuh"

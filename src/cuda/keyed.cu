@@ -72,8 +72,8 @@ using Batch = KeyedBatch<Mode, KeySource,
 
 template <class Mode, class KeySource, class Totals>
 __global__ void __launch_bounds__(kThreads, 1)
-    add_rows(const __grid_constant__ KeyedRows rows, Staging staging, uint32_t rows_per_block,
-             const __grid_constant__ typename KeySource::Parameters parameters) {
+    add_rows(const GRID_CONSTANT KeyedRows rows, Staging staging, uint32_t rows_per_block,
+             const GRID_CONSTANT typename KeySource::Parameters parameters) {
   const KeySource source(rows.step.keys, parameters);
   const Totals totals(staging, rows.step.num_limbs);
   totals.clear();

@@ -81,7 +81,7 @@ __device__ OUT_OF_LINE void apply_move(const SymbolStep& step, BlockSink sink, i
 
 template <int kPlanes, class Weight>
 __global__ void __launch_bounds__(kThreads, 1)
-    move_rows(const __grid_constant__ SymbolStep step, const Slabs slabs) {
+    move_rows(const GRID_CONSTANT SymbolStep step, const Slabs slabs) {
   if (step.gate.is_closed()) return;
   __shared__ QueuedMoves moves;
   // Blocks that run together read the same rows.

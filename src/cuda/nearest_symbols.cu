@@ -54,7 +54,7 @@ __device__ uint32_t spread_word(kernels::Coding coding, const uint32_t* words, i
 
 // A block for each batch, and a warp for each of its tiles.
 __global__ void __launch_bounds__(kCenterTiles* WarpTeam::kSize)
-    arrange_centers(const __grid_constant__ SymbolStep step, Operands operands) {
+    arrange_centers(const GRID_CONSTANT SymbolStep step, Operands operands) {
   if (step.gate.is_closed()) return;
   const int lane = WarpTeam{}.rank();
   const int tile = static_cast<int>(threadIdx.x / WarpTeam::kSize);
@@ -148,7 +148,7 @@ __device__ void search_batch(const Operands& operands, const uint4* rows, int64_
 
 // Each lane keeps its words of the warp's rows in shared memory that it alone touches.
 __global__ void __launch_bounds__(kMostWarps* WarpTeam::kSize, 2)
-    search_rows(const __grid_constant__ SymbolStep step, const Operands operands) {
+    search_rows(const GRID_CONSTANT SymbolStep step, const Operands operands) {
   const int lane = WarpTeam{}.rank();
   const int64_t first_row =
       (int64_t{blockIdx.x} * blockDim.x + threadIdx.x) / WarpTeam::kSize * kWarpRows;

@@ -109,9 +109,9 @@ struct alignas(16) ValueQuad {
 
 template <class Mode, class KeySource>
 __global__ void __launch_bounds__(kDealThreads, kDealBlocksPerMultiprocessor)
-    deal_rows(const __grid_constant__ KeyedRows rows, Buckets<typename Mode::Real> buckets,
+    deal_rows(const GRID_CONSTANT KeyedRows rows, Buckets<typename Mode::Real> buckets,
               uint32_t rows_per_block,
-              const __grid_constant__ typename KeySource::Parameters parameters) {
+              const GRID_CONSTANT typename KeySource::Parameters parameters) {
   using Real = Mode::Real;
   constexpr int kRowsPerThread = Batch<Mode>::kRows / kDealThreads;
   using Scan = cub::BlockScan<uint32_t, kDealThreads, cub::BLOCK_SCAN_WARP_SCANS>;

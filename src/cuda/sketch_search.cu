@@ -22,8 +22,41 @@ __device__ void prefetch(const void* place) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(place));
 }
 
+// Adds the products of two runs of halves.
+template <class Halves>
+__device__ float add_products(float dot, Halves row, Halves center) {
+  struct Pairs {
+    __half2 pairs[sizeof(Halves) / sizeof(__half2)];
+  };
+  const auto x = kernels::bit_cast<Pairs>(row);
+  const auto c = kernels::bit_cast<Pairs>(center);
+  UNROLL
+  for (size_t i = 0; i < sizeof(Halves) / sizeof(__half2); ++i) {
+    dot = fmaf(__low2float(x.pairs[i]), __low2float(c.pairs[i]), dot);
+    dot = fmaf(__high2float(x.pairs[i]), __high2float(c.pairs[i]), dot);
+  }
+  return dot;
+}
+
 // Adds the products of 16 rows and 8 centres over 16 columns, of which each lane brings four.
+// Quad q brings rows q and q + 8, and centre q. Its lane j gets those rows by centres 2j and 2j
+// + 1.
 __device__ void multiply_add(float* dots, uint2 upper_row, uint2 lower_row, uint2 center) {
+#if __CUDA_ARCH__ < 750
+  const auto from = [](int quad, int lane, uint2 halves) {
+    return kernels::bit_cast<uint2>(
+        WarpTeam{}.from(quad * kQuadLanes + lane, kernels::bit_cast<uint64_t>(halves)));
+  };
+  const int quad = WarpTeam{}.rank() / kQuadLanes;
+#pragma unroll 1
+  for (int lane = 0; lane < kQuadLanes; ++lane) {
+    const uint2 rows[] = {from(quad, lane, upper_row), from(quad, lane, lower_row)};
+    const uint2 centers[] = {from(2 * quad_lane(), lane, center),
+                             from(2 * quad_lane() + 1, lane, center)};
+    UNROLL
+    for (int i = 0; i < 4; ++i) dots[i] = add_products(dots[i], rows[i / 2], centers[i % 2]);
+  }
+#else
 #if __CUDA_ARCH__ >= 800
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
       "{%8, %9}, {%0, %1, %2, %3};"
@@ -36,15 +69,16 @@ __device__ void multiply_add(float* dots, uint2 upper_row, uint2 lower_row, uint
       : "+f"(dots[0]), "+f"(dots[1]), "+f"(dots[2]), "+f"(dots[3])
       : "r"(upper_row.x), "r"(lower_row.x), "r"(upper_row.y), "r"(lower_row.y), "r"(center.x),
         "r"(center.y));
+#endif
 }
 
-// For any GPU with tensor cores. Each lane of a quad loads a chunk of its own: rows and centres
+// For any GPU. Each lane of a quad loads a chunk of its own: rows and centres
 // then have their columns in the same order, and it does not matter which.
 //
 // Short rows have no more chunks than a quad has lanes, and stay in registers.
 template <bool kIsShort>
 __global__ void __launch_bounds__(kThreads, kScoringBlocksPerMultiprocessor)
-    score_rows(const __grid_constant__ SketchStep step) {
+    score_rows(const GRID_CONSTANT SketchStep step) {
   if (step.gate.is_closed()) return;
   const int quad = WarpTeam{}.rank() / kQuadLanes;
   const uint32_t row = (blockIdx.x * kWarps + threadIdx.x / WarpTeam::kSize) * kWarpRows + quad;
@@ -91,20 +125,10 @@ __global__ void __launch_bounds__(kThreads, kScoringBlocksPerMultiprocessor)
 __device__ float score_of(const SketchStep& step, uint32_t row, int32_t center) {
   const auto* rows = reinterpret_cast<const uint4*>(step.row_sketch.chunk(row, 0));
   const auto* centers = reinterpret_cast<const uint4*>(step.center_sketch.chunk(center, 0));
-  struct Pairs {
-    __half2 pairs[4];
-  };
   float dot = 0;
 #pragma unroll 4
-  for (int64_t chunk = 0; chunk < step.row_sketch.chunks_per_point; ++chunk) {
-    const auto x = kernels::bit_cast<Pairs>(__ldg(rows + chunk * kTileRows));
-    const auto c = kernels::bit_cast<Pairs>(__ldg(centers + chunk * kTileCenters));
-    UNROLL
-    for (int i = 0; i < 4; ++i) {
-      dot = fmaf(__low2float(x.pairs[i]), __low2float(c.pairs[i]), dot);
-      dot = fmaf(__high2float(x.pairs[i]), __high2float(c.pairs[i]), dot);
-    }
-  }
+  for (int64_t chunk = 0; chunk < step.row_sketch.chunks_per_point; ++chunk)
+    dot = add_products(dot, __ldg(rows + chunk * kTileRows), __ldg(centers + chunk * kTileCenters));
   return fmaf(dot, -2.0F, step.biases[center]);
 }
 
@@ -156,7 +180,7 @@ __device__ int32_t settle(const SketchStep& step, uint32_t row, float limit) {
 
 // A warp looks at `turn_rows` rows at a time.
 __global__ void __launch_bounds__(kThreads, kSettlingBlocksPerMultiprocessor)
-    settle_doubts(const __grid_constant__ SketchStep step, uint32_t turn_rows) {
+    settle_doubts(const GRID_CONSTANT SketchStep step, uint32_t turn_rows) {
   if (step.gate.is_closed()) return;
   const WarpTeam team;
   const auto num_rows = static_cast<uint32_t>(step.shard.x.num_rows);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kThreads = 256;
 
-__global__ void number_rows(const __grid_constant__ kernels::Keys keys, uint32_t* groups,
+__global__ void number_rows(const GRID_CONSTANT kernels::Keys keys, uint32_t* groups,
                             uint32_t* rows) {
   const uint32_t row = blockIdx.x * kThreads + threadIdx.x;
   if (row >= keys.num_rows) return;
@@ -18,9 +18,8 @@ __global__ void number_rows(const __grid_constant__ kernels::Keys keys, uint32_t
   rows[row] = row;
 }
 
-__global__ void find_starts(const __grid_constant__ kernels::Keys keys,
-                            const uint32_t* sorted_groups, const uint32_t* order,
-                            uint32_t* starts) {
+__global__ void find_starts(const GRID_CONSTANT kernels::Keys keys, const uint32_t* sorted_groups,
+                            const uint32_t* order, uint32_t* starts) {
   const uint32_t group = blockIdx.x * kThreads + threadIdx.x;
   if (group > keys.num_groups) return;
   uint32_t low = 0;

@@ -22,7 +22,7 @@ struct QuadsAcross {
 
 template <class Mode>
 __global__ void __launch_bounds__(kThreads, 8)
-    sum_across(const __grid_constant__ Reduction reduction, int64_t first_item, int64_t end_item) {
+    sum_across(const GRID_CONSTANT Reduction reduction, int64_t first_item, int64_t end_item) {
   constexpr int kRows = 32 / sizeof(typename Mode::Word) / (Mode::kMayHaveWeights ? 2 : 1);
   const int64_t item = first_item + int64_t{blockIdx.x} * kThreads + threadIdx.x;
   if (item >= end_item) return;

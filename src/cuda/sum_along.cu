@@ -181,7 +181,7 @@ __device__ OUT_OF_LINE void finish_slowly(const Reduction& reduction, int64_t in
 // memory, where a read would wait as long as one of the input's does.
 template <class Mode, int kTeamSize>
 __global__ void __launch_bounds__(kThreads, kBlocksAlong<Mode>)
-    sum_along(const __grid_constant__ Reduction reduction, int64_t first_item, int64_t end_item) {
+    sum_along(const GRID_CONSTANT Reduction reduction, int64_t first_item, int64_t end_item) {
   using Team = TeamOf<kTeamSize>;
   const int64_t item = first_item + (int64_t{blockIdx.x} * kThreads + threadIdx.x) / kTeamSize;
   if (item >= end_item) return;
@@ -204,8 +204,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksAlong<Mode>)
 // stays together, and does again any that did not fit the registers.
 template <class Mode>
 __global__ void __launch_bounds__(kThreads, kBlocksAlong<Mode>)
-    sum_along_short(const __grid_constant__ Reduction reduction, int64_t first_item,
-                    int64_t end_item) {
+    sum_along_short(const GRID_CONSTANT Reduction reduction, int64_t first_item, int64_t end_item) {
   const int64_t wanted = first_item + (int64_t{blockIdx.x} * kThreads + threadIdx.x) / kQuarter;
   const int64_t item = min(wanted, end_item - 1);
   const int64_t index = item / reduction.columns.length;

@@ -24,19 +24,19 @@ __device__ void for_each_team_item(int64_t size, Visit visit) {
 
 template <class Task>
 __global__ void __launch_bounds__(kItemThreads)
-    run_items(const __grid_constant__ Task task, int64_t size) {
+    run_items(const GRID_CONSTANT Task task, int64_t size) {
   for (int64_t item = thread_index(); item < size; item += num_threads()) task(item);
 }
 
 template <class Task>
 __global__ void __launch_bounds__(kItemThreads)
-    run_teams(const __grid_constant__ Task task, int64_t size) {
+    run_teams(const GRID_CONSTANT Task task, int64_t size) {
   for_each_team_item(size, [&](int64_t item) { task(item, WarpTeam{}); });
 }
 
 template <class Task>
 __global__ void __launch_bounds__(kTallyThreads, kTallyBlocksPerMultiprocessor)
-    run_tally(const __grid_constant__ Task task, int64_t size, Staging staging) {
+    run_tally(const GRID_CONSTANT Task task, int64_t size, Staging staging) {
   BlockSink sink(staging);
   sink.clear();
   if constexpr (kernels::TeamTallyTask<Task, BlockSink>) {

@@ -5,19 +5,21 @@
 
 #include "kernels/portable.hpp"
 
-#ifdef __CUDACC__
+#if __CUDA_ARCH__ >= 600
 #include <cuda/atomic>
+#elif defined(__CUDA_ARCH__)
+#include "kernels/maxwell_atomic_ref.cuh"
 #endif
 
 namespace warptally::kernels {
 
-#ifdef __CUDA_ARCH__
+#if __CUDA_ARCH__ >= 600
 template <class T>
 using AtomicRef = ::cuda::atomic_ref<T, ::cuda::thread_scope_device>;
 constexpr auto kRelaxed = ::cuda::memory_order_relaxed;
 constexpr auto kAcquire = ::cuda::memory_order_acquire;
 constexpr auto kRelease = ::cuda::memory_order_release;
-#else
+#elif !defined(__CUDA_ARCH__)
 template <class T>
 using AtomicRef = std::atomic_ref<T>;
 constexpr auto kRelaxed = std::memory_order_relaxed;

@@ -87,7 +87,7 @@ class Outliers {
         for (int i = 0; i < window.num_limbs; ++i) limbs[i] = 0;
         limbs[window.num_limbs] = head;
         AtomicRef<uint64_t>(place).fetch_xor(kIsWide | (head ^ index), kRelease);
-        return limbs;
+        // Returning here would let a warp that runs in lockstep spin before it clears them.
       }
     }
   }

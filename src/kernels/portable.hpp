@@ -29,6 +29,13 @@
 // Keeps a rare path's registers and code out of the hot loop that calls it.
 #define OUT_OF_LINE __attribute__((noinline))
 
+// Lets a kernel take its argument's address without copying it, where the GPU can.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#define GRID_CONSTANT
+#else
+#define GRID_CONSTANT __grid_constant__
+#endif
+
 // Lets a host-and-device template call whichever kind of function it is handed.
 #ifdef __CUDACC__
 #define CALLS_EITHER_SIDE _Pragma("nv_exec_check_disable")

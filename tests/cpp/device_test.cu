@@ -83,9 +83,9 @@ class OwnKernel : public testing::Test {
       factors.insert(factors.end(), {1, 1, pairs[2 * row + 1]});
       cells.insert(cells.end(), {3 * keys[row], 3 * keys[row] + 1, 3 * keys[row] + 2});
     }
-    const GroupOptions options{.length = 3 * num_groups, .weights = factors};
-    const std::vector<Float> means =
-        group_mean<Float>(rows(pairs, 2), keys, {.length = num_groups});
+    const GroupOptions options{.length = 3 * num_groups, .weights = ArrayView(factors)};
+    const GroupOptions by_group{.length = num_groups};
+    const std::vector<Float> means = group_mean<Float>(rows(pairs, 2), keys, by_group);
 
     OnGpu device_keys(keys);
     OnGpu device_pairs(pairs);
