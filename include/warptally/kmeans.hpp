@@ -96,6 +96,10 @@ WARPTALLY_API void assign(const ArrayView& x, const ArrayView& centers, Metric m
                           const OutputView& labels, const std::optional<OutputView>& distances,
                           const RunOptions& options = {});
 
+// The distance from each row to every centre, row after row, in distance_type().
+WARPTALLY_API void distances(const ArrayView& x, const ArrayView& centers, Metric metric,
+                             const OutputView& out, const RunOptions& options = {});
+
 // For each centre, the row of its cluster that is nearest to it: the lowest on a tie, and -1 if
 // the cluster is empty.
 WARPTALLY_API std::vector<int64_t> representatives(const ArrayView& x, const ArrayView& centers,

@@ -20,7 +20,7 @@ struct SumOptions {
   // The axes to sum over, counted from the end if negative. By default, all of them. The output
   // holds the other axes, with the last varying fastest.
   std::optional<std::vector<int>> axes{};
-  // Leaves NaNs out of both the sum and the count. Not for `average`.
+  // Leaves NaNs out of both the sum and the count. Not with weights.
   bool skip_nan = false;
 
   WARPTALLY_RUN_OPTIONS
@@ -35,8 +35,12 @@ WARPTALLY_API void mean(const ArrayView& x, const OutputView& out, const SumOpti
 WARPTALLY_API void dot(const ArrayView& x, const ArrayView& y, const OutputView& out,
                        const RunOptions& options = {});
 
-// The weights have the shape of `x`, or that of the summed axes in the order given. Throws
-// std::domain_error if a result's weights sum to zero. `total_weights`, if given, receives them.
+// The weights have the shape of `x`, or that of the summed axes in the order given.
+WARPTALLY_API void weighted_sum(const ArrayView& x, const ArrayView& weights, const OutputView& out,
+                                const SumOptions& options = {});
+
+// The same, divided by the total weight. Throws std::domain_error if a result's weights sum to
+// zero. `total_weights`, if given, receives them.
 WARPTALLY_API void average(const ArrayView& x, const ArrayView& weights, const OutputView& out,
                            const SumOptions& options = {},
                            const std::optional<OutputView>& total_weights = std::nullopt);

@@ -43,6 +43,11 @@ void run_assign(const Array& x, const Array& centers, Metric metric, const Array
   assign(x.view, centers.view, metric, labels.output(), room, run);
 }
 
+void run_distances(const Array& x, const Array& centers, Metric metric, const Array& out,
+                   const RunOptions& run) {
+  distances(x.view, centers.view, metric, out.output(), run);
+}
+
 nb::object run_representatives(const Array& x, const Array& centers, Metric metric,
                                const RunOptions& run) {
   std::vector<int64_t> rows;
@@ -82,6 +87,7 @@ void bind_kmeans(nb::module_& module) {
              "batched"_a, "run"_a);
   module.def("assign", run_assign, "x"_a, "centers"_a, "metric"_a, "labels"_a, "distances"_a.none(),
              "batched"_a, "run"_a);
+  module.def("distances", run_distances, ReleasesGil());
   module.def("representatives", run_representatives);
 }
 

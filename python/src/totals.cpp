@@ -19,6 +19,11 @@ void run_dot(const Array& x, const Array& y, const Array& out, const RunOptions&
   dot(x.view, y.view, out.output(), run);
 }
 
+void run_weighted_sum(const Array& x, const Array& weights, const Array& out, const Axes& axes,
+                      const RunOptions& run) {
+  weighted_sum(x.view, weights.view, out.output(), with_run_options(SumOptions{.axes = axes}, run));
+}
+
 void run_average(const Array& x, const Array& weights, const Array& out, const Axes& axes,
                  const Array* total_weights, const RunOptions& run) {
   average(x.view, weights.view, out.output(), with_run_options(SumOptions{.axes = axes}, run),
@@ -62,6 +67,7 @@ void bind_totals(nb::module_& module) {
   module.def("mean", run_sum<static_cast<Reduce>(mean)>, given, given, optional, given, given,
              ReleasesGil());
   module.def("dot", run_dot, ReleasesGil());
+  module.def("weighted_sum", run_weighted_sum, ReleasesGil());
   module.def("average", run_average, given, given, given, optional, optional, given, ReleasesGil());
   module.def("bincount", run_bincount, given, optional, given, given, given, ReleasesGil());
   module.def("group_totals", run_groups, given, given, optional, given, given, optional, given,

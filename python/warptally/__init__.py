@@ -5,7 +5,7 @@ from warptally._accumulators import GroupSum, Histogram, Sum
 from warptally._devices import devices, vector_target
 from warptally._groups import bincount, group_mean, group_sum
 from warptally._histograms import histogram, histogram2d, histogramdd
-from warptally._kmeans import KMeansFit, assign, kmeans, representatives
+from warptally._kmeans import KMeansFit, assign, distances, kmeans, representatives
 from warptally._sums import average, dot, mean, sum
 
 __version__ = _core.version()
@@ -19,6 +19,7 @@ __all__ = [
     "average",
     "bincount",
     "devices",
+    "distances",
     "dot",
     "group_mean",
     "group_sum",

@@ -9,7 +9,7 @@ ElementType = enum.Enum(
     "ElementType",
     "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64",
 )
-Metric = enum.Enum("Metric", "euclidean hamming categorical")
+Metric = enum.Enum("Metric", "euclidean cosine hamming categorical")
 Seeding = enum.Enum("Seeding", "kmeans_plus_plus random spaced")
 
 MAX_COORDINATES: int
@@ -76,6 +76,7 @@ def assign(
     batched: bool,
     run: RunOptions,
 ) -> None: ...
+def distances(x: Array, centers: Array, metric: Metric, out: Array, run: RunOptions, /) -> None: ...
 def representatives(
     x: Array, centers: Array, metric: Metric, run: RunOptions, /
 ) -> NDArray[np.int64]: ...
@@ -86,6 +87,9 @@ def mean(
     x: Array, out: Array, axes: list[int] | None, skip_nan: bool, run: RunOptions, /
 ) -> None: ...
 def dot(x: Array, y: Array, out: Array, run: RunOptions, /) -> None: ...
+def weighted_sum(
+    x: Array, weights: Array, out: Array, axes: list[int], run: RunOptions, /
+) -> None: ...
 def average(
     x: Array,
     weights: Array,

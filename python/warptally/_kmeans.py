@@ -9,6 +9,7 @@ import numpy as np
 
 from warptally import _core
 from warptally._call import Call
+from warptally._routing import opaque
 
 _METRICS = {metric.name: metric for metric in _core.Metric}
 _SEEDINGS = {
@@ -23,6 +24,10 @@ class KMeansFit:
     """What `kmeans` found. Its arrays are of the input's library, on the input's device.
 
     For a batch each field gains a first axis: `moved` as a list, and the scalars as NumPy arrays.
+
+    >>> fit = kmeans([0.0, 1.0, 10.0], 2, init="spaced")
+    >>> fit.counts.tolist(), fit.moved, fit.n_iter, fit.converged
+    ([2, 1], [3, 1, 0], 2, True)
     """
 
     centers: Any
@@ -74,10 +79,11 @@ def _warn_of_few_rows(found: list[_core.Clusters], k: int, weighted: bool, batch
             f"kmeans: the number of {which} is {found[short[0]].num_distinct_rows}{where}, "
             f"fewer than k = {k}, so some clusters are empty",
             UserWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
 
 
+@opaque
 def kmeans(
     x: Any,
     k: int,
@@ -172,6 +178,7 @@ def kmeans(
     )
 
 
+@opaque
 def assign(
     x: Any,
     centers: Any,
@@ -206,6 +213,32 @@ def assign(
     return call.finished(labels), call.finished(distances)
 
 
+@opaque
+def distances(
+    x: Any,
+    centers: Any,
+    *,
+    metric: str = "euclidean",
+    device: str = "auto",
+    threads: int | None = None,
+) -> Any:
+    """The exact distance from each row to every centre, rounded once as in `assign`.
+
+    The arguments and the errors are those of `assign`, which is far quicker for the nearest alone.
+
+    >>> distances([[0, 0], [9, 9]], [[8, 8], [1, 0]]).tolist()
+    [[128.0, 1.0], [2.0, 145.0]]
+    """
+    call = Call("distances", x)
+    call.choice("metric", metric, list(_METRICS))
+    rows, targets = call.array("x", x), call.array("centers", centers)
+    dtype = _core.distance_type(rows.type, targets.type, _METRICS[metric]).name
+    result, out = call.result(_row_shape(call, rows, False) + targets.shape[:1], dtype)
+    _core.distances(rows, targets, _METRICS[metric], out, call.run_options(device, threads))
+    return call.finished(result)
+
+
+@opaque
 def representatives(
     x: Any,
     centers: Any,

@@ -12,11 +12,21 @@ using kernels::Offsets;
 using kernels::Reduction;
 using kernels::Stretch;
 
+bool has_float_rows(const Reduction& reduction) {
+  const kernels::Operand& values = reduction.addends.values;
+  return reduction.addends.kind == kernels::Addends::Kind::floats &&
+         kernels::is_float(values.type) && !values.byte_swapped &&
+         reduction.columns.strides.value == kernels::element_bytes(values.type);
+}
+
 // One thread's lanes. Going across, a lane is a column. Going along, lanes share one column's
 // addends, and are folded together at the end.
 class Lanes {
  public:
-  explicit Lanes(const Reduction& reduction) : reduction_(reduction), addends_(reduction.addends) {
+  explicit Lanes(const Reduction& reduction)
+      : reduction_(reduction),
+        addends_(reduction.addends),
+        has_float_rows_(has_float_rows(reduction)) {
     for (int part = 0; part < addends_.num_parts; ++part) channels_[num_channels_++] = part;
     if (reduction.sums_weights() || (addends_.skips_nan && reduction.results.are_means)) {
       channels_[num_channels_++] = kWeightChannel;
@@ -53,15 +63,31 @@ class Lanes {
   void sum_across(const Stretch& stretch, int64_t first_column, int num_lanes) {
     clear(num_lanes);
     int num_loaded = 0;
+    bool is_delivered = false;
     reduction_.for_each_run(
         stretch, first_column, [&](const Offsets& start, int64_t first, int64_t count) {
-          for (int64_t i = first; i < first + count; ++i) {
+          const int64_t end = first + count;
+          while (has_float_rows_ && num_loaded == 0 && first < end) {
+            const int64_t num_rows = std::min(end - first, kMostFloatRows);
+            if (!sum_float_rows(start, first, num_rows, num_lanes)) break;
+            first += num_rows;
+            if (num_rows == stretch.end - stretch.begin && can_store_sums(stretch)) {
+              vectors_.store_sums(reduction_.results,
+                                  reduction_.result_index(stretch, first_column), sheets_[0],
+                                  num_lanes);
+              is_delivered = true;
+            } else {
+              add_loaded(kSheetLanes, num_lanes);
+            }
+          }
+          for (int64_t i = first; i < end; ++i) {
             load(num_loaded, start + reduction_.step_to(i), reduction_.columns.strides, num_lanes);
             clear_loaded(num_loaded + num_lanes, num_loaded + (num_lanes + 7) / 8 * 8);
             num_loaded += kSheetLanes;
             if (num_loaded == kSheetSize) add_loaded(std::exchange(num_loaded, 0), num_lanes);
           }
         });
+    if (is_delivered) return;
     add_loaded(num_loaded, num_lanes);
     for (int lane = 0; lane < num_lanes; ++lane) {
       if (has_lost(lane)) {
@@ -76,6 +102,8 @@ class Lanes {
   // The channels are the two parts and the weight, as in kernels::FastSums.
   static constexpr int kWeightChannel = 2;
   static constexpr int kFewestLanes = 8;
+  static constexpr int64_t kMostFloatRows = 64;
+  static constexpr int64_t kRowsFetchedAhead = 16;
 
   [[nodiscard]] std::span<const int> channels() const { return {channels_.data(), num_channels_}; }
 
@@ -99,6 +127,36 @@ class Lanes {
       weights[i] = std::isnan(values[i]) ? -1 : 0;
       values[i] = std::isnan(values[i]) ? 0 : values[i];
     }
+  }
+
+  // Into the first row of the sheet. Returns false if the sums might not be exact.
+  bool sum_float_rows(const Offsets& start, int64_t first, int64_t num_rows, int num_lanes) {
+    const auto row_at = [&](int64_t position) {
+      return addends_.values.data + start.value + reduction_.step_to(position).value;
+    };
+    const std::byte* rows[kMostFloatRows];
+    for (int64_t i = 0; i < num_rows; ++i) rows[i] = row_at(first + i);
+
+    // The rows of later groups too, which lie anywhere.
+    const kernels::Grouping& groups = reduction_.grouping;
+    const int64_t end = std::min<int64_t>(
+        first + num_rows + kRowsFetchedAhead,
+        reduction_.has_groups() ? groups.starts[groups.num_groups] : reduction_.run.length);
+    const int64_t row_bytes = num_lanes * reduction_.columns.strides.value;
+    for (int64_t position = first + kRowsFetchedAhead; position < end; ++position) {
+      const std::byte* row = row_at(position);
+      for (int64_t byte = 0; byte < row_bytes; byte += 64) __builtin_prefetch(row + byte);
+      __builtin_prefetch(row + row_bytes - 1);
+    }
+    clear_loaded(num_lanes, (num_lanes + 7) / 8 * 8);
+    return vectors_.sum_float_rows(addends_.values.type, {rows, rows + num_rows}, num_lanes,
+                                   sheets_[0]);
+  }
+
+  [[nodiscard]] bool can_store_sums(const Stretch& stretch) const {
+    const kernels::Results& results = reduction_.results;
+    return stretch.split == Stretch::kWhole && !results.are_means && results.are_rounded() &&
+           reduction_.columns.strides.result == 1;
   }
 
   void clear_loaded(int begin, int end) {
@@ -193,6 +251,7 @@ class Lanes {
 
   const Reduction& reduction_;
   const kernels::Addends& addends_;
+  const bool has_float_rows_;
   const VectorKernels& vectors_ = vector_kernels();
   std::array<int, 3> channels_{};
   size_t num_channels_ = 0;

@@ -86,9 +86,12 @@ struct alignas(64) CellPieces {
 constexpr uint32_t kOutlier = 63;
 
 // Tasks whose loops the compiler turns into vectors, given the instructions.
-using VectorTask = std::variant<const kernels::AddMoves*, const kernels::AddSquaresInBands*,
-                                const kernels::DrawSketch*, const kernels::EstimateDistances*,
-                                const kernels::FindCrowdedTrials*>;
+using VectorTask =
+    std::variant<const kernels::AddMoves*, const kernels::AddSquaresInBands*,
+                 const kernels::DrawSketch*, const kernels::EstimateDistances*,
+                 const kernels::FindCrowdedTrials*, const kernels::RoundAllDistances<float>*,
+                 const kernels::RoundAllDistances<double>*,
+                 const kernels::RoundAllDistances<int32_t>*>;
 
 struct VectorKernels {
   const char* target;
@@ -125,6 +128,12 @@ struct VectorKernels {
   bool (*add_row)(const LaneSums& sums, const double* row, int num_lanes, LaneSums& next);
   bool (*add_sheet)(const LaneSums& sums, const double* sheet, int num_lanes, bool are_short,
                     LaneSums& next);
+  // For dense rows of floats of up to 32 bits. Sets whole vectors of `sums` to the sums of
+  // the columns, unless it returns false because one might not be exact.
+  bool (*sum_float_rows)(ElementType type, std::span<const std::byte* const> rows, int num_columns,
+                         double* sums);
+  // Rounds finite sums into neighbouring float results.
+  void (*store_sums)(const kernels::Results& results, int64_t first, const double* sums, int count);
 
   // Any key out of range becomes num_groups. Returns whether there was none.
   bool (*load_keys)(const kernels::Keys& keys, int64_t first_row, int count, uint32_t* groups);

@@ -12,6 +12,7 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 #include "cpu/filter_tile.inc"
+#include "cpu/float_rows.inc"
 #include "cpu/seeding_leaf.inc"
 #include "cpu/sheets.inc"
 #include "cpu/sketch_panel.inc"
@@ -34,6 +35,8 @@ namespace hn = hwy::HWY_NAMESPACE;
           multiply,
           add_row,
           add_sheet,
+          sum_float_rows,
+          store_sums,
           load_keys,
           find_bins,
           find_extremes,

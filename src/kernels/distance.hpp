@@ -96,33 +96,56 @@ HOST_DEVICE OUT_OF_LINE int compare_distances(Point a, const double* center_a, P
   return difference.sign();
 }
 
-// The exact distance, rounded once to float or double.
+// The exact distance, rounded once to float or double. It is first summed as high + low, with an
+// error bound. If both ends of twice that interval round alike, so does the truth.
 //
-// It is first summed as high + low. Each square is off by under 10 u^2 of itself, |low| stays under
-// (d + 3) u of the sum, and its 2 d additions each lose u of that: under 2 (d + 4)^2 u^2 in all.
-// If both ends of twice that interval round alike, so does the truth.
+// For float, `high` alone is enough, and is estimate_distance(). For double, each square is off by
+// under 10 u^2 of itself, |low| stays under (d + 3) u of the sum, and its 2 d additions each lose u
+// of that: under 2 (d + 4)^2 u^2 in all.
+template <class Float>
+struct DistanceSum {
+  HOST_DEVICE static void add(double& high, double& low, double x, double center) {
+    if constexpr (sizeof(Float) == 4) {
+      high += (x - center) * (x - center);
+    } else {
+      const DoubleDouble gap = two_sum(x, -center);
+      const double square = gap.high * gap.high;
+      const DoubleDouble added = two_sum(high, square);
+      high = added.high;
+      low = low + added.low + (fma(gap.high, gap.high, -square) + 2 * gap.high * gap.low);
+    }
+  }
+
+  template <class Point, class Center>
+  HOST_DEVICE static Float round(double high, double low, const Point& point, Center center) {
+    const auto width = static_cast<double>(point.size() + 4);
+    const double error =
+        high * (sizeof(Float) == 4 ? estimate_margin(point.size()) : width * width * 0x1p-104);
+    const auto below = static_cast<Float>(high + (low - error));
+    const auto above = static_cast<Float>(high + (low + error));
+    if (high > 0x1p-900 && high < 0x1p1000 && below == above) return below;
+    return round_slowly(point, center);
+  }
+
+ private:
+  template <class Point, class Center>
+  HOST_DEVICE OUT_OF_LINE static Float round_slowly(Point point, Center center) {
+    exact::Accumulator<2> distance;
+    for (int64_t column = 0; column < point.size(); ++column) {
+      if (point[column] != center[column])
+        add_square_of_gap(distance, point[column], center[column], false);
+    }
+    return exact::round_to<Float>(distance.value());
+  }
+};
+
 template <class Float, class Point, class Center>
 HOST_DEVICE Float rounded_distance(const Point& point, Center center) {
-  DoubleDouble sum{0, 0};
-  for (int64_t column = 0; column < point.size(); ++column) {
-    const auto [high, low] = two_sum(point[column], -center[column]);
-    const double square = high * high;
-    const DoubleDouble added = two_sum(sum.high, square);
-    sum = {added.high, sum.low + added.low + (fma(high, high, -square) + 2 * high * low)};
-  }
-  if (sum.high > 0x1p-900 && sum.high < 0x1p1000) {
-    const auto width = static_cast<double>(point.size() + 4);
-    // On the way to float the ends are rounded to double first, so they must clear that too.
-    const double error = sum.high * (width * width * 0x1p-104 + (sizeof(Float) == 4 ? 0x1p-51 : 0));
-    const auto below = static_cast<Float>(sum.high + (sum.low - error));
-    const auto above = static_cast<Float>(sum.high + (sum.low + error));
-    if (below == above) return below;
-  }
-  exact::Accumulator<2> distance;
-  for (int64_t column = 0; column < point.size(); ++column) {
-    add_square_of_gap(distance, point[column], center[column], false);
-  }
-  return exact::round_to<Float>(distance.value());
+  double high = 0;
+  double low = 0;
+  for (int64_t column = 0; column < point.size(); ++column)
+    DistanceSum<Float>::add(high, low, point[column], center[column]);
+  return DistanceSum<Float>::round(high, low, point, center);
 }
 
 }  // namespace warptally::kernels

@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "kernels/all_distances.hpp"
 #include "kernels/cluster_totals.hpp"
 #include "kernels/crowding.hpp"
 #include "kernels/density.hpp"
@@ -37,6 +38,7 @@ using Task =
                  FindNearestSymbols, CommitLabels, UpdateModes, AddDistances,
                  RoundDistances<int32_t>, SetCenters, MarkRepeats, AddInertia, DrawSketch,
                  AddSquaresInBands, MoveEachRow, CountMoves, ClaimPlaces, ListMoves, AddMoves,
-                 MeasureLengths, NormaliseCenters, EstimateDistances, FindCrowdedTrials>;
+                 MeasureLengths, NormaliseCenters, EstimateDistances, FindCrowdedTrials,
+                 RoundAllDistances<float>, RoundAllDistances<double>, RoundAllDistances<int32_t>>;
 
 }  // namespace warptally::kernels

@@ -131,18 +131,25 @@ struct LabelRequest {
     checks.at_least("threads", options.threads, 0);
   }
 
-  // Labels the rows, and then, unless there are none, calls use(data, centers).
+  // Calls use(geometry, centers), unless there are no rows.
   template <class Use>
-  void run(Call& call, void* labels, Use use) const {
+  void load(Call& call, void* labels, Use use) const {
     const auto [data, values, lengths] =
         load_rows(checks, call, metric, x, std::nullopt, {"centers", &centers, type}, labels);
     if (data.num_rows() == 0) return;
     const auto geometry = detail::Geometry::of(data, static_cast<int32_t>(centers.shape[0]),
                                                type == ElementType::float32);
-    const detail::CenterBuffer buffer = geometry->make_centers(values);
-    geometry->assign_afresh(buffer.view());
-    use(data, buffer);
+    use(*geometry, geometry->make_centers(values));
     call.finish();
+  }
+
+  // The same, but it labels the rows first, and calls use(data, centers).
+  template <class Use>
+  void run(Call& call, void* labels, Use use) const {
+    load(call, labels, [&](const detail::Geometry& geometry, const detail::CenterBuffer& buffer) {
+      geometry.assign_afresh(buffer.view());
+      use(geometry.data(), buffer);
+    });
   }
 
   Checks checks;
@@ -152,12 +159,25 @@ struct LabelRequest {
   ElementType type;
 };
 
-template <class Distance>
-void round_distances(const detail::Dataset& data, const kernels::Centers& centers, void* output) {
-  for (const kernels::Shard& shard : data.shards()) {
-    data.backend().run(
-        kernels::RoundDistances<Distance>{{shard, centers}, static_cast<Distance*>(output)});
-  }
+// Calls use(Distance{}).
+template <class Use>
+void with_distance_type(ElementType type, Use use) {
+  if (type == ElementType::int32) return use(int32_t{});
+  return type == ElementType::float32 ? use(float{}) : use(double{});
+}
+
+detail::Buffer<double> by_column(detail::Backend& backend, const kernels::Centers& centers) {
+  constexpr int64_t kBytes = sizeof(double);
+  const int64_t size = centers.count * centers.num_columns;
+  auto values =
+      detail::Buffer<double>::filled(backend, size + kernels::RoundAllDistances<double>::kTile, 0);
+  backend.run(kernels::PackElements{
+      {reinterpret_cast<const std::byte*>(centers.values), ElementType::float64},
+      {2, {{centers.count, {centers.num_columns * kBytes}}, {centers.num_columns, {kBytes}}}},
+      0,
+      size,
+      values.data()});
+  return values;
 }
 
 }  // namespace
@@ -205,10 +225,31 @@ void assign(const ArrayView& x, const ArrayView& centers, Metric metric, const O
   void* distance_place = distances ? call.place(*distances) : nullptr;
   request.run(call, call.place(labels), [&](const auto& data, const auto& buffer) {
     if (!distances) return;
-    (request.type == ElementType::int32 ? round_distances<int32_t>
-     : request.type == ElementType::float32
-         ? round_distances<float>
-         : round_distances<double>)(data, buffer.view(), distance_place);
+    with_distance_type(request.type, [&]<class Distance>(Distance) {
+      for (const kernels::Shard& shard : data.shards()) {
+        data.backend().run(kernels::RoundDistances<Distance>{
+            {shard, buffer.view()}, static_cast<Distance*>(distance_place)});
+      }
+    });
+  });
+}
+
+void distances(const ArrayView& x, const ArrayView& centers, Metric metric, const OutputView& out,
+               const RunOptions& options) {
+  const LabelRequest request("distances", x, centers, metric, options);
+  request.checks.output("out", out, request.type,
+                        request.checks.product("out", x.shape[0], centers.shape[0]));
+  Call call(options, x);
+  void* place = call.place(out);
+  const detail::Buffer<int32_t> labels(call.backend(), x.shape[0]);
+  request.load(call, labels.data(), [&](const auto& geometry, const auto& buffer) {
+    const detail::Buffer<double> values = by_column(call.backend(), buffer.view());
+    with_distance_type(request.type, [&]<class Distance>(Distance) {
+      for (const kernels::Shard& shard : geometry.data().shards()) {
+        call.backend().run(kernels::RoundAllDistances<Distance>{shard, buffer.view(), values.data(),
+                                                                static_cast<Distance*>(place)});
+      }
+    });
   });
 }
 

@@ -106,6 +106,14 @@ void reduce(std::string_view function, const ArrayView& x, const OutputView& out
       out, checks.run_options(options));
 }
 
+Request weighted_request(const Checks& checks, const ArrayView& x, const ArrayView& weights,
+                         const SumOptions& options, Goal goal) {
+  checks.array("x", x);
+  checks.array("weights", weights);
+  if (options.skip_nan) checks.refuse("skip_nan", "be false", "true");
+  return {checks, x, &weights, summed_axes(checks, x, options.axes), false, goal};
+}
+
 }  // namespace
 
 void sum(const ArrayView& x, const OutputView& out, const SumOptions& options) {
@@ -126,14 +134,16 @@ void dot(const ArrayView& x, const ArrayView& y, const OutputView& out, const Ru
   Request{checks, x, &y, {0}, false, Goal::sums}.run(out, checks.run_options(options));
 }
 
+void weighted_sum(const ArrayView& x, const ArrayView& weights, const OutputView& out,
+                  const SumOptions& options) {
+  const Checks checks("weighted_sum");
+  weighted_request(checks, x, weights, options, Goal::sums).run(out, checks.run_options(options));
+}
+
 void average(const ArrayView& x, const ArrayView& weights, const OutputView& out,
              const SumOptions& options, const std::optional<OutputView>& total_weights) {
   const Checks checks("average");
-  checks.array("x", x);
-  checks.array("weights", weights);
-  if (options.skip_nan) checks.refuse("skip_nan", "be false", "true");
-  const Request request{checks,        x, &weights, summed_axes(checks, x, options.axes), false,
-                        Goal::averages};
+  const Request request = weighted_request(checks, x, weights, options, Goal::averages);
   RunOptions run = checks.run_options(options);
   if (!total_weights) return request.run(out, run);
   request.check("total_weights", *total_weights);

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from ml_dtypes import bfloat16
+from ml_dtypes import bfloat16, finfo
 
 import rational
 import warptally as wt
@@ -117,3 +117,37 @@ def test_more_than_four_billion_rows_in_one_group(repeated):
     assert wt.bincount(keys, length=2).tolist() == [0, length]
     means = wt.group_mean(repeated(value, length), keys, 2, dtype="float64", empty=0)
     assert means.tolist() == [0, float(value)]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.float32])
+@pytest.mark.parametrize("num_rows", [2, 64, 65])
+def test_rows_at_the_edge_of_what_one_double_holds(is_exact, dtype, num_rows):
+    """In each column, one more bit lies between the large values and the last bit of the small."""
+    info = finfo(dtype)
+    top = min(info.maxexp - 8, 30)
+    gaps = np.arange(min(60, top - info.minexp))
+    rows = np.full((num_rows, len(gaps)), np.ldexp(2 - float(info.eps), top))
+    rows[-1] = np.ldexp(1 + float(info.eps), top - gaps)
+    for column in range(len(gaps)):
+        x = rows[:, [column] * 9].astype(dtype, order="C")
+        x[0, 1:] *= -1
+        # A double that lost the last bit would be rounded to even, the wrong way, half the time.
+        cancelled = np.vstack([x, -x[:-1]])
+        is_exact(wt.group_sum, cancelled, np.zeros(len(cancelled), int))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.float32])
+def test_results_a_speck_from_halfway(is_exact, dtype):
+    eps = float(finfo(dtype).eps)
+    columns = [
+        [sign * (1 + odd * eps), sign * eps / 2, speck]
+        for sign in (1, -1)
+        for odd in (0, 1)
+        for speck in (0, 2.0**-40, -(2.0**-40))
+    ]
+    rows = np.array(columns, np.float32).T.copy()
+    is_exact(wt.group_sum, rows, np.zeros(3, int), dtype=dtype)
+    # The quotient in float64 is halfway, and the true one is not.
+    total = np.array([[3 * (1 + eps / 2)] * 3], np.float64)
+    total = np.nextafter(total, [0, total[0, 0], 9]).repeat(3, 1)
+    is_exact(wt.group_mean, np.vstack([total, 0 * total, 0 * total]), np.zeros(3, int), dtype=dtype)
