@@ -12,6 +12,7 @@ from warptally import _core
 from warptally._bins import read_bins
 from warptally._call import Call
 from warptally._result_types import total_type
+from warptally._routing import opaque
 
 
 class _Accumulator:
@@ -46,6 +47,7 @@ class _Accumulator:
         read(out, *more, call.run_options("auto", self._threads))
         return call.finished(result)
 
+    @opaque
     def merge(self, other: Self) -> None:
         """Adds everything that `other` holds, and leaves `other` as it is.
 
@@ -66,6 +68,7 @@ class _Accumulator:
         return stored
 
     @classmethod
+    @opaque
     def from_bytes(cls, data: Any, *, device: str = "auto", threads: int | None = None) -> Self:
         """The accumulator that `to_bytes` stored.
 
@@ -110,22 +113,26 @@ class Sum(_Accumulator):
     _core_class = _core.Sum
     _totals: _core.Sum
 
+    @opaque
     def __init__(
         self, dtype: Any = "float64", *, device: str = "auto", threads: int | None = None
     ) -> None:
         call = Call("Sum", None)
         self._start(call, _core.Sum(call.element_type(dtype)), device, threads)
 
+    @opaque
     def add(self, x: Any) -> None:
         """Adds every element of `x`."""
         call = self._call("add", x)
         self._add(call, call.array("x", x))
 
+    @opaque
     def result(self, *, dtype: Any = None) -> Any:
         """What `sum` gives for all the pieces together."""
         call, totals = self._call("result", self._like), self._totals
         return self._read(call, totals.result, [], call.dtype(dtype, total_type(totals.type)))
 
+    @opaque
     def mean(self, *, dtype: Any = None) -> Any:
         """What `mean` gives for all the pieces together."""
         call, totals = self._call("mean", self._like), self._totals
@@ -153,6 +160,7 @@ class GroupSum(_Accumulator):
     _core_class = _core.GroupSum
     _totals: _core.GroupSum
 
+    @opaque
     def __init__(
         self,
         num_groups: int,
@@ -165,17 +173,20 @@ class GroupSum(_Accumulator):
         size = call.integer("num_groups", num_groups, 0, bits=31)
         self._start(call, _core.GroupSum(size, call.element_type(dtype)), device, threads)
 
+    @opaque
     def add(self, values: Any, keys: Any) -> None:
         """Adds each row of `values` to its key's group. The first call fixes a row's shape."""
         call = self._call("add", values)
         self._add(call, call.array("values", values), call.array("keys", keys))
 
+    @opaque
     def result(self, *, dtype: Any = None) -> Any:
         """What `group_sum` gives for all the pieces together."""
         call, totals = self._call("result", self._like), self._totals
         name = call.dtype(dtype, total_type(totals.type))
         return self._read(call, totals.result, totals.shape, name)
 
+    @opaque
     def mean(self, *, dtype: Any = None, empty: float = math.nan) -> Any:
         """What `group_mean` gives for all the pieces together."""
         call, totals = self._call("mean", self._like), self._totals
@@ -183,6 +194,7 @@ class GroupSum(_Accumulator):
         return self._read(call, totals.mean, totals.shape, name, call.empty_mean(empty, name))
 
     @property
+    @opaque
     def counts(self) -> Any:
         """The rows in each group, as int64."""
         totals = self._totals
@@ -212,6 +224,7 @@ class Histogram(_Accumulator):
     _core_class = _core.Histogram
     _totals: _core.Histogram
 
+    @opaque
     def __init__(
         self, bins: Any, range: Any = None, *, device: str = "auto", threads: int | None = None
     ) -> None:
@@ -219,12 +232,14 @@ class Histogram(_Accumulator):
         cut = read_bins(call, bins, range, [call.array("x", np.empty(0))], in_sample_type=True)
         self._start(call, _core.Histogram(cut.bins), device, threads)
 
+    @opaque
     def add(self, x: Any, weights: Any = None) -> None:
         """Adds every element of `x`. Without weights, each counts as 1."""
         call = self._call("add", x)
         factors = None if weights is None else call.array("weights", weights)
         self._add(call, call.array("x", x), factors)
 
+    @opaque
     def result(self, *, dtype: Any = None) -> tuple[Any, Any]:
         """The totals and the edges. The totals are int64 until weights arrive, then float64."""
         call, totals = self._call("result", self._like), self._totals

@@ -118,7 +118,7 @@ class Call:
             )
         try:
             return _core.Array.from_dlpack(self.library.capsule(value))
-        except (TypeError, BufferError, ValueError, RuntimeError) as error:
+        except (TypeError, BufferError, ValueError, RuntimeError, AttributeError) as error:
             rule = f"be a dense array of {NUMBERS} on the CPU or a CUDA GPU"
             found = f"{type(value).__name__} of {getattr(value, 'dtype', 'another kind')}"
             raise TypeError(self.message(argument, rule, found)) from error

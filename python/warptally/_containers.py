@@ -25,7 +25,7 @@ def to_numpy(value: Any, message: Message) -> NDArray[Any]:
     except ValueError as error:
         raise ValueError(message("have rows of one length", "ragged rows")) from error
     if array.dtype == object and array.ndim == 0:
-        raise TypeError(message(f"be an array of {NUMBERS}", type(value).__name__))
+        raise TypeError(message(f"be a dense array of {NUMBERS}", type(value).__name__))
     if not isinstance(value, Sequence) or not array.flags.owndata:  # a view changes nothing
         return array
     kinds = _kinds_within(value, array.ndim, message)
@@ -33,11 +33,13 @@ def to_numpy(value: Any, message: Message) -> NDArray[Any]:
 
 
 def _named_columns(value: Any) -> list[tuple[Any, Any]]:
-    """Those of an Arrow or pandas table. Nothing else has any."""
+    """Those of an Arrow, Polars or pandas table. Nothing else has any."""
     if not hasattr(type(value), "columns"):
         return []
     if hasattr(type(value), "column_names"):
         return list(zip(value.column_names, value.columns, strict=True))
+    if hasattr(type(value), "get_columns"):
+        return [(column.name, column) for column in value.get_columns()]
     return list(value.items()) if hasattr(type(value), "items") else []
 
 

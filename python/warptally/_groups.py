@@ -5,12 +5,13 @@ from typing import Any
 
 from warptally import _core
 from warptally._call import Call
-from warptally._result_types import total_type
+from warptally._result_types import count_type, total_type
+from warptally._routing import differentiable
 
 _INVALID = ["raise", "drop"]
 
 
-def _count_groups(call: Call, argument: str, keys: _core.Array, run: _core.RunOptions) -> int:
+def count_groups(call: Call, argument: str, keys: _core.Array, run: _core.RunOptions) -> int:
     if keys.gpu not in (-1, call.library.gpu):  # the stream and the allocator are another GPU's
         run = _core.RunOptions("auto", 0, 0, None)
     try:
@@ -20,6 +21,7 @@ def _count_groups(call: Call, argument: str, keys: _core.Array, run: _core.RunOp
         raise type(error)(call.message(argument, rule, found)) from None
 
 
+@differentiable
 def bincount(
     x: Any,
     weights: Any = None,
@@ -53,10 +55,10 @@ def bincount(
     factors = None if weights is None else call.array("weights", weights)
     minlength = call.integer("minlength", minlength, 0, bits=31)
     if length is None:
-        length = max(minlength, _count_groups(call, "x", keys, run))
+        length = max(minlength, count_groups(call, "x", keys, run))
     else:
         length = call.integer("length", length, minlength, bits=31)
-    default = "float64" if factors is not None and "float" in factors.type.name else "int64"
+    default = count_type() if factors is None else count_type(factors.type)
     result, out = call.result([length], call.dtype(dtype, default))
     _core.bincount(keys, factors, out, invalid == "drop", run)
     return call.finished(result)
@@ -77,7 +79,7 @@ def _total_groups(
     rows, key_view = call.array("values", values), call.array("keys", keys)
     factors = None if weights is None else call.array("weights", weights)
     if num_groups is None:
-        num_groups = _count_groups(call, "keys", key_view, run)
+        num_groups = count_groups(call, "keys", key_view, run)
     shape = [call.integer("num_groups", num_groups, 0, bits=31), *rows.shape[1:]]
     types = [rows.type] if factors is None else [rows.type, factors.type]
     name = call.dtype(dtype, total_type(*types, is_mean=empty is not None))
@@ -88,6 +90,7 @@ def _total_groups(
     return call.finished(result)
 
 
+@differentiable
 def group_sum(
     values: Any,
     keys: Any,
@@ -127,6 +130,7 @@ def group_sum(
     )
 
 
+@differentiable
 def group_mean(
     values: Any,
     keys: Any,

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from warptally import _core
 from warptally._bins import is_sequence, range_ends, read_bins
 from warptally._call import Call
+from warptally._routing import opaque
 
 
 def _allocate(call: Call, shape: list[int], dtype: Any, default: str) -> tuple[Any, _core.Array]:
@@ -31,6 +32,7 @@ def _count_by_rule(call: Call, a: Any, rule: str, span: Any, weights: Any) -> in
     return len(np.histogram_bin_edges(samples, name, range_ends(call, span))) - 1
 
 
+@opaque
 def histogram(
     a: Any,
     bins: Any = 10,
@@ -113,6 +115,7 @@ def _total_on_grid(
     return call.finished(result), [cut.edges(call, e) for cut, e in zip(cuts, edges, strict=True)]
 
 
+@opaque
 def histogram2d(
     x: Any,
     y: Any,
@@ -143,6 +146,7 @@ def histogram2d(
     return totals, x_edges, y_edges
 
 
+@opaque
 def histogramdd(
     sample: Any,
     bins: Any = 10,

@@ -157,6 +157,7 @@ def library_of(first: object) -> Library:
         return _Torch(first)
     if array_api_compat.is_cupy_array(first):
         return _CuPy(first)
-    if array_api_compat.is_jax_array(first):
+    # One that is being traced, or is spread over devices, is refused when it is read.
+    if array_api_compat.is_jax_array(first) and hasattr(first, "device"):
         return _Jax(first)
     return Library()

@@ -24,3 +24,7 @@ def total_type(*inputs: ElementType, is_mean: bool = False) -> str:
     if len(names) == 1:
         return names.pop()
     return np.result_type(*map(numpy_type, inputs)).name
+
+
+def count_type(*weights: ElementType) -> str:
+    return "float64" if any("float" in kind.name for kind in weights) else "int64"

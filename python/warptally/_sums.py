@@ -9,6 +9,7 @@ import numpy as np
 from warptally import _core
 from warptally._call import Call
 from warptally._result_types import total_type
+from warptally._routing import differentiable
 
 Axis = int | tuple[int, ...] | None
 
@@ -46,6 +47,7 @@ def _reduce(
     return call.finished(result)
 
 
+@differentiable
 def sum(
     x: Any,
     axis: Axis = None,
@@ -81,6 +83,7 @@ def sum(
     )
 
 
+@differentiable
 def mean(
     x: Any,
     axis: Axis = None,
@@ -105,6 +108,7 @@ def mean(
     )
 
 
+@differentiable
 def dot(
     x: Any, y: Any, *, dtype: Any = None, device: str = "auto", threads: int | None = None
 ) -> Any:
@@ -122,6 +126,7 @@ def dot(
     return call.finished(result)
 
 
+@differentiable
 def average(
     x: Any,
     axis: Axis = None,

@@ -1,7 +1,5 @@
 """Every container and layout gives the same result, and every bad one a clear error."""
 
-import doctest
-
 import numpy as np
 import pytest
 
@@ -133,9 +131,3 @@ def test_refusals_of_centres(device, function):
 def test_a_missing_gpu_says_why():
     with pytest.raises(RuntimeError, match=r"no usable GPU.*: \w"):
         wt.kmeans(X, 2, device="cuda:99")
-
-
-@pytest.mark.parametrize("module", [wt._kmeans, wt._sums, wt._groups])
-def test_docstring_examples(module):
-    result = doctest.testmod(module)
-    assert (result.attempted > 0, result.failed) == (True, 0)

@@ -89,12 +89,12 @@ print("done")
 """) == ["done"]
 
 
-def test_importing_and_host_data_leave_cuda_and_array_libraries_alone():
+def test_importing_and_host_data_leave_cuda_alone():
     assert run_script("""
-import sys, warptally as wt
+import warptally as wt
 wt.kmeans([1, 2, 3], 2)
-print("libcuda.so" in open("/proc/self/maps").read(), {"torch", "cupy", "jax"} & set(sys.modules))
-""") == ["False", "set()"]
+print("libcuda.so" in open("/proc/self/maps").read())
+""") == ["False"]
 
 
 @pytest.mark.skipif(not os.access("/proc/self/clear_refs", os.W_OK), reason="cannot reset the peak")

@@ -1,0 +1,187 @@
+"""Totals by key as operators, with their gradients."""
+
+from collections.abc import Sequence
+from inspect import unwrap
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from warptally import _groups
+from warptally._call import Call
+from warptally.torch._operator import define
+from warptally.torch._sum_operators import divide, row_dots
+
+_bincount, _group_sum, _group_mean = (
+    unwrap(_groups.bincount),
+    unwrap(_groups.group_sum),
+    unwrap(_groups.group_mean),
+)
+
+
+def threads() -> int | None:
+    """PyTorch's own limit, which is one in a data loader's worker."""
+    return None if torch.compiler.is_dynamo_compiling() else torch.get_num_threads()
+
+
+def by_row(factors: Tensor, rows: Tensor) -> Tensor:
+    """One factor for each row, in a shape that broadcasts over them."""
+    return factors.reshape(-1, *[1] * (rows.ndim - 1))
+
+
+def _compute_num_groups(keys: Tensor, function: str, argument: str) -> int:
+    call = Call(function, keys)
+    run = call.run_options("auto", None)
+    return _groups.count_groups(call, argument, call.array(argument, keys), run)
+
+
+num_groups = define(
+    "num_groups", _compute_num_groups, lambda *_: torch.library.get_ctx().new_dynamic_size()
+)
+
+
+def _compute_gather(table: Tensor, keys: Tensor, invalid: str) -> Tensor:
+    """Each key's row of `table`. A key that a total dropped gets zeros."""
+    if keys.dtype not in (torch.int32, torch.int64):
+        keys = keys.long()
+    if invalid == "drop":
+        size = table.shape[0]
+        keys = torch.where((keys >= 0) & (keys < size), keys, size)
+        table = torch.cat([table, table.new_zeros((1, *table.shape[1:]))])
+    return table.index_select(0, keys)
+
+
+gather = define(
+    "gather",
+    _compute_gather,
+    lambda table, keys, _invalid: table.new_empty((keys.shape[0], *table.shape[1:])),
+    lambda table, keys, _invalid: ([keys], [table.shape[0]]),
+    lambda gradient, _needs, keys, size: [total(gradient, keys, size)],
+)
+
+
+def _compute_bincount(
+    keys: Tensor,
+    weights: Tensor | None,
+    length: int,
+    dtype: torch.dtype,
+    invalid: str,
+    device: str,
+    threads: int | None,
+    minlength: int,
+) -> Tensor:
+    options = {"dtype": dtype, "invalid": invalid, "device": device, "threads": threads}
+    return _bincount(keys, weights, minlength, length=length, **options)
+
+
+bincount = define(
+    "bincount",
+    _compute_bincount,
+    lambda keys, _weights, length, dtype, *_: keys.new_empty(length, dtype=dtype),
+    lambda keys, _weights, _length, _dtype, invalid, *_: ([keys], [invalid]),
+    lambda gradient, _needs, keys, invalid: [None, gather(gradient, keys, invalid)],
+)
+
+
+def compute_group_sum(
+    values: Tensor,
+    weights: Tensor | None,
+    keys: Tensor,
+    size: int,
+    dtype: torch.dtype,
+    invalid: str,
+    device: str,
+    threads: int | None,
+) -> Tensor:
+    options = {"dtype": dtype, "invalid": invalid, "device": device, "threads": threads}
+    return _group_sum(values, keys, size, weights=weights, **options)
+
+
+def _compute_group_mean(
+    values: Tensor,
+    weights: Tensor | None,
+    keys: Tensor,
+    size: int,
+    dtype: torch.dtype,
+    invalid: str,
+    device: str,
+    threads: int | None,
+    empty: float,
+) -> Tensor:
+    options = {"dtype": dtype, "invalid": invalid, "device": device, "threads": threads}
+    return _group_mean(values, keys, size, weights=weights, empty=empty, **options)
+
+
+def _describe(
+    values: Tensor, _weights: Any, _keys: Any, size: int, dtype: torch.dtype, *_: Any
+) -> Tensor:
+    return values.new_empty((size, *values.shape[1:]), dtype=dtype)
+
+
+def _remember(
+    values: Tensor, weights: Tensor | None, keys: Tensor, _size: int, _dtype: Any, *options: Any
+) -> Any:
+    """The values are large, and only the weights' gradient needs them."""
+    needs_values = weights is not None and weights.requires_grad
+    return [values if needs_values else None, weights, keys], [values.dtype, options[0]]
+
+
+def _sum_gradients(
+    gradient: Tensor,
+    needs: Sequence[bool],
+    values: Tensor | None,
+    weights: Tensor | None,
+    keys: Tensor,
+    dtype: torch.dtype,
+    invalid: str,
+) -> list[Tensor | None]:
+    if weights is None:
+        return [gather(gradient.to(dtype), keys, invalid)]
+    rows = gather(gradient, keys, invalid)
+    found = [
+        rows * by_row(weights, rows) if needs[0] else None,
+        row_dots(values, rows, weights.dtype) if needs[1] else None,
+    ]
+    if invalid == "raise":
+        return found
+    # A dropped row may hold a NaN, which a factor of zero would not remove.
+    is_dropped = ~gather(gradient.new_ones(gradient.shape[0], dtype=torch.bool), keys, invalid)
+    return [None if f is None else f.masked_fill(by_row(is_dropped, f), 0) for f in found]
+
+
+def _mean_gradients(
+    gradient: Tensor,
+    needs: Sequence[bool],
+    values: Tensor | None,
+    weights: Tensor | None,
+    keys: Tensor,
+    dtype: torch.dtype,
+    invalid: str,
+) -> list[Tensor | None]:
+    size = gradient.shape[0]
+    totals = by_row(counts(keys, weights, size), gradient)
+    is_empty = totals == 0
+    shares = divide(gradient, totals.masked_fill(is_empty, 1)).masked_fill(is_empty, 0)
+    if values is not None:
+        centers = group_mean(values, weights, keys, size, torch.float64, "drop", "auto", None, 0.0)
+        values = values - gather(centers, keys, invalid)
+    return _sum_gradients(shares, needs, values, weights, keys, dtype, invalid)
+
+
+group_sum = define("group_sum", compute_group_sum, _describe, _remember, _sum_gradients)
+group_mean = define("group_mean", _compute_group_mean, _describe, _remember, _mean_gradients)
+
+
+# These are for keys that have been checked, or are meant to be dropped. None waits for a GPU.
+
+
+def total(values: Tensor, keys: Tensor, size: int, weights: Tensor | None = None) -> Any:
+    return group_sum(values, weights, keys, size, values.dtype, "drop", "auto", threads())
+
+
+def means(values: Tensor, keys: Tensor, size: int) -> Any:
+    return group_mean(values, None, keys, size, values.dtype, "drop", "auto", threads(), 0.0)
+
+
+def counts(keys: Tensor, weights: Tensor | None, size: int) -> Any:
+    return bincount(keys, weights, size, torch.float64, "drop", "auto", threads(), 0)
