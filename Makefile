@@ -6,7 +6,11 @@ PIP := .venv/bin/python -m pip install --quiet --disable-pip-version-check
 BUILD := $(PIP) --no-build-isolation --editable . --config-settings build-dir=build/main \
 	--config-settings cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
 
-.PHONY: run test test-gpu test-sanitized test-package bench lint build build-tests clean
+# Builds and tests the CMake project in folder $(1), in build/$(2), with the options $(3).
+test-project = .venv/bin/cmake -S $(1) -B build/$(2) -G Ninja $(3) && \
+	.venv/bin/cmake --build build/$(2) && .venv/bin/ctest --test-dir build/$(2) --output-on-failure
+
+.PHONY: run test test-gpu test-sanitized test-package test-sources dist bench lint build build-tests clean
 .PRECIOUS: .venv/group-%
 
 run: build
@@ -26,12 +30,25 @@ test-sanitized: .venv/group-build
 	.venv/bin/cmake --build build/sanitized
 	.venv/bin/ctest --test-dir build/sanitized --output-on-failure
 
-# Installs the C++ library, and builds the examples against it as a project of their own.
-test-package: build
+# Installs the wheel and the C++ library, and uses each from outside.
+test-package: dist
+	scripts/test-install dist/*.whl
 	.venv/bin/cmake --install build/main --prefix build/installed
-	.venv/bin/cmake -S examples -B build/examples -G Ninja -DCMAKE_PREFIX_PATH=$(CURDIR)/build/installed
-	.venv/bin/cmake --build build/examples
-	.venv/bin/ctest --test-dir build/examples --output-on-failure
+	$(call test-project,examples,examples,-DCMAKE_PREFIX_PATH=$(CURDIR)/build/installed)
+	$(call test-project,tests/consumer,consumer,-DCMAKE_PREFIX_PATH=$(CURDIR)/build/installed)
+
+# The other ways to get the library. Each builds it anew.
+test-sources: dist
+	scripts/test-install dist/*.tar.gz
+	scripts/test-install git+file://$(CURDIR)
+	$(call test-project,tests/consumer,subdirectory,-DWARPTALLY_SOURCE=$(CURDIR))
+
+dist: build .venv/group-dist
+	rm -rf dist build/wheel
+	.venv/bin/python -m build --no-isolation --sdist
+	.venv/bin/python -m build --no-isolation --wheel --outdir build/wheel -C build-dir=build/main \
+		-C cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
+	.venv/bin/auditwheel repair --wheel-dir dist build/wheel/*.whl
 
 bench: build .venv/group-bench
 	.venv/bin/python bench/run.py
@@ -55,4 +72,4 @@ build-tests: .venv/group-build .venv/group-test
 	touch $@
 
 clean:
-	rm -rf .venv build
+	rm -rf .venv build dist
