@@ -103,7 +103,8 @@ class KMeans(cluster.KMeans):  # type: ignore[misc]
         """Clusters the rows of `X`."""
         self._validate_params()
         X = self._checked(X, reset=True)
-        self._check_params_vs_input(X)
+        # It only needs to count the rows, but some versions also pass over them.
+        self._check_params_vs_input(np.zeros((min(X.shape[0], self.n_clusters), 1)))
         options = {
             "weights": self._weights(X, sample_weight),
             "max_iter": self.max_iter,

@@ -82,7 +82,7 @@ X = np.arange(8.0).reshape(4, 2)
         ({"x": [1, 2**70 + 1]}, ValueError, "got 1180591620717411303425 in row 1"),
         ({"x": [np.ma.array([1.0]), np.ma.array([2.0])]}, TypeError, "masked"),
         ({"x": np.broadcast_to(np.float32(1), 2**36)}, ValueError, r"at most 2\^35 rows"),
-        ({"init": None}, TypeError, "init must be an array of .*got NoneType"),
+        ({"init": None}, TypeError, "init must be a dense array of .*got NoneType"),
         ({"x": [[1, 2], [3]]}, ValueError, "x must have rows of one length"),
         ({"x": np.ones((4, 2, 2))}, ValueError, r"got shape \(4, 2, 2\)"),
         ({"x": np.ones((4, 0))}, ValueError, "at least one column"),

@@ -106,6 +106,7 @@ def test_the_compiler_leaves_other_functions_as_they_are(device):
     assert torch.compile(work, backend="eager")(x) == work(x)
 
 
+@pytest.mark.filterwarnings("ignore:The .grad attribute")  # which opcheck itself reads
 def test_every_operator_passes_opcheck(inputs):
     x, w, keys = inputs
     v, f64, run = w.detach()[:, 0, 0].requires_grad_(), torch.float64, ("auto", None)
