@@ -19,6 +19,16 @@ foreach(example count_a_million dna_sequences million_points sixty_four_bins wei
   add_test(NAME ${example} COMMAND ${example})
 endforeach()
 
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+if(MPI_FOUND AND NOT WARPTALLY_SANITIZE)  # Open MPI's own leaks would be reported
+  add_executable(four_ranks four_ranks.cpp)
+  target_link_libraries(four_ranks PRIVATE warptally::warptally MPI::MPI_CXX)
+  add_test(NAME four_ranks COMMAND ${MPIEXEC_EXECUTABLE} -n 4 $<TARGET_FILE:four_ranks>)
+  file(STRINGS ../tests/open-mpi.env on_one_machine)
+  set_tests_properties(four_ranks PROPERTIES ENVIRONMENT "${on_one_machine}")
+endif()
+
 if(WARPTALLY_CUDA)
   add_executable(own_kernel own_kernel.cu)
   target_link_libraries(own_kernel PRIVATE warptally::device)

@@ -38,6 +38,7 @@ add_library(warptally_objects OBJECT
   ops/bin_arguments.cpp
   ops/call.cpp
   ops/checks.cpp
+  ops/collective.cpp
   ops/devices.cpp
   ops/flat_order.cpp
   ops/groups.cpp
@@ -45,9 +46,12 @@ add_library(warptally_objects OBJECT
   ops/keyed_rows.cpp
   ops/kmeans.cpp
   ops/kmeans_rows.cpp
+  ops/messages.cpp
   ops/pending_rows.cpp
+  ops/pieces.cpp
   ops/rounding_call.cpp
   ops/sums.cpp
+  ops/totals_call.cpp
   totals/by_key.cpp
   totals/reduce.cpp)
 
@@ -69,7 +73,7 @@ target_compile_options(warptally_objects PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Xf
 
 if(WARPTALLY_CUDA)
   target_sources(warptally_objects PRIVATE
-    cuda/assign.cu cuda/backend.cpp cuda/hopper_scores.cu cuda/keyed.cu cuda/mapped_page.cpp
+    cuda/assign.cu cuda/backend.cpp cuda/hopper_scores.cu cuda/keyed.cu
     cuda/move_symbols.cu cuda/nearest_symbols.cu cuda/partition.cu cuda/runtime.cpp
     cuda/sketch_search.cu cuda/sort.cu cuda/sum_across.cu cuda/sum_along.cu cuda/tasks.cu)
   target_link_libraries(warptally_objects PUBLIC CUDA::cudart_static)

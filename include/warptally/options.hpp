@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <warptally/communicator.hpp>
 #include <warptally/devices.hpp>
 
 namespace warptally {
@@ -21,7 +22,9 @@ using GpuAllocator = std::function<std::shared_ptr<void>(size_t bytes)>;
   /* Runs on the calling thread several times a second. Throw from it to abandon the call. */ \
   std::function<void()> check_interrupt{};                                                    \
   /* By default, all scratch comes from a private pool. */                                    \
-  GpuAllocator allocator{};
+  GpuAllocator allocator{};                                                                   \
+  /* Makes the call collective. */                                                            \
+  std::shared_ptr<Communicator> comm{};
 
 struct RunOptions {
   WARPTALLY_RUN_OPTIONS

@@ -88,6 +88,7 @@ Options with_run_options(Options options, const RunOptions& run) {
   options.stream = run.stream;
   options.check_interrupt = run.check_interrupt;
   options.allocator = run.allocator;
+  options.comm = run.comm;
   return options;
 }
 

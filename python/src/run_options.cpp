@@ -1,6 +1,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 
+#include <cstring>
+
 #include "bindings.hpp"
 
 namespace warptally::python {
@@ -26,18 +28,69 @@ GpuAllocator allocator_from(nb::handle lender) {
   };
 }
 
+Communicator::Message to_message(const nb::bytes& bytes) {
+  Communicator::Message words(bytes.size() / sizeof(int64_t));
+  std::memcpy(words.data(), bytes.data(), words.size() * sizeof(int64_t));
+  return words;
+}
+
+nb::bytes to_bytes(const Communicator::Message& words) {
+  return nb::bytes(words.data(), words.size() * sizeof(int64_t));
+}
+
+// Forwards to a `_ranks.Ranks`, which outlives the options.
+class PythonRanks final : public Communicator {
+ public:
+  explicit PythonRanks(nb::handle ranks)
+      : ranks_(ranks),
+        rank_(nb::cast<int>(ranks.attr("rank"))),
+        can_add_(nb::hasattr(ranks, "add")) {}
+
+  [[nodiscard]] int rank() const override { return rank_; }
+  [[nodiscard]] bool can_add() const override { return can_add_; }
+  [[nodiscard]] bool shares_failures() const override { return true; }
+
+  Message all_reduce(Message mine) override {
+    const WithGil gil;
+    return to_message(nb::cast<nb::bytes>(ranks_.attr("all_reduce")(to_bytes(mine))));
+  }
+
+  void add(std::span<int64_t> words) override {
+    const WithGil gil;
+    const nb::ndarray<nb::numpy, uint64_t> view(words.data(), {words.size()});
+    ranks_.attr("add")(nb::cast(view, nb::rv_policy::reference));
+  }
+
+ private:
+  nb::handle ranks_;
+  int rank_;
+  bool can_add_;
+};
+
+nb::bytes combine(const nb::bytes& lower, const nb::bytes& higher) {
+  Communicator::Message first = to_message(lower);
+  const Communicator::Message second = to_message(higher);
+  return to_bytes(without_gil([&] { return Communicator::combine(std::move(first), second); }));
+}
+
 void make_run_options(RunOptions* place, std::string_view device, int threads, uintptr_t stream,
-                      nb::handle lender) {
+                      nb::handle lender, nb::handle ranks) {
   auto* handle = reinterpret_cast<Stream>(stream);  // NOLINT(performance-no-int-to-ptr)
-  new (place) RunOptions{Device::parse(device), threads, handle, check_signals,
-                         lender.is_none() ? GpuAllocator{} : allocator_from(lender)};
+  new (place) RunOptions{Device::parse(device),
+                         threads,
+                         handle,
+                         check_signals,
+                         lender.is_none() ? GpuAllocator{} : allocator_from(lender),
+                         ranks.is_none() ? nullptr : std::make_shared<PythonRanks>(ranks)};
 }
 
 }  // namespace
 
 void bind_run_options(nb::module_& module) {
   nb::class_<RunOptions>(module, "RunOptions")
-      .def("__init__", make_run_options, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+      .def("__init__", make_run_options, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg().none());
+  module.def("combine", combine);
   // A call with nothing to do still refuses a device that cannot be used.
   module.def(
       "check_device",

@@ -39,6 +39,7 @@ void bind_tuning(nb::module_& module) {
       .def_rw("min_wgmma_centers", &Tuning::min_wgmma_centers)
       .def_rw("most_unsorted_values", &Tuning::most_unsorted_values)
       .def_rw("shard_rows", &Tuning::shard_rows)
+      .def_rw("piece_rows", &Tuning::piece_rows)
       .def_rw("spare_far_rows", &Tuning::spare_far_rows)
 
       .def_rw("cells_per_bin", &Tuning::cells_per_bin)

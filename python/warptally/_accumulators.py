@@ -1,5 +1,6 @@
 """Exact totals of data that arrives in pieces, or on several machines."""
 
+import functools
 import math
 import os
 import threading
@@ -12,7 +13,7 @@ from warptally import _core
 from warptally._bins import read_bins
 from warptally._call import Call
 from warptally._result_types import total_type
-from warptally._routing import opaque
+from warptally._routing import is_dask_array, opaque
 
 
 class _Accumulator:
@@ -34,11 +35,28 @@ class _Accumulator:
     def _call(self, method: str, first: object) -> Call:
         return Call(f"{type(self).__name__}.{method}", first)
 
-    def _add(self, call: Call, *arrays: _core.Array | None) -> None:
+    def _arguments(self) -> tuple[Any, ...]:
+        """Those that make an empty accumulator like this."""
+        raise NotImplementedError
+
+    def _add(self, **arrays: Any) -> None:
+        first = next(iter(arrays.values()))
+        if is_dask_array(first):
+            from warptally._dask.accumulate import accumulate
+
+            where = {"device": self._device, "threads": self._threads or 1}
+            make = functools.partial(type(self), *self._arguments(), **where)
+            self.merge(accumulate(f"{type(self).__name__}.add", make, arrays))
+            return
+        call = self._call("add", first)
+        views = [
+            None if name == "weights" and array is None else call.array(name, array)
+            for name, array in arrays.items()
+        ]
         run = call.run_options(self._device, self._threads)
         with self._writing():
             like = call.library.example() if self._like is None else self._like
-            self._totals, self._like = self._totals.added(*arrays, run), like
+            self._totals, self._like = self._totals.added(*views, run), like
 
     def _read(
         self, call: Call, read: Callable[..., None], shape: Sequence[int], dtype: str, *more: Any
@@ -123,8 +141,10 @@ class Sum(_Accumulator):
     @opaque
     def add(self, x: Any) -> None:
         """Adds every element of `x`."""
-        call = self._call("add", x)
-        self._add(call, call.array("x", x))
+        self._add(x=x)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return (self._totals.type.name,)
 
     @opaque
     def result(self, *, dtype: Any = None) -> Any:
@@ -176,8 +196,10 @@ class GroupSum(_Accumulator):
     @opaque
     def add(self, values: Any, keys: Any) -> None:
         """Adds each row of `values` to its key's group. The first call fixes a row's shape."""
-        call = self._call("add", values)
-        self._add(call, call.array("values", values), call.array("keys", keys))
+        self._add(values=values, keys=keys)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self._totals.shape[0], self._totals.type.name
 
     @opaque
     def result(self, *, dtype: Any = None) -> Any:
@@ -235,9 +257,10 @@ class Histogram(_Accumulator):
     @opaque
     def add(self, x: Any, weights: Any = None) -> None:
         """Adds every element of `x`. Without weights, each counts as 1."""
-        call = self._call("add", x)
-        factors = None if weights is None else call.array("weights", weights)
-        self._add(call, call.array("x", x), factors)
+        self._add(x=x, weights=weights)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return (self._call("add", None).copy_to_host(self._totals.edges),)
 
     @opaque
     def result(self, *, dtype: Any = None) -> tuple[Any, Any]:

@@ -73,7 +73,7 @@ def read_bins(
     count = call.integer("bins", bins, 1, bits=31)
     ends = range_ends(call, span)
     types = [numpy_type(array.type) for array in samples]
-    sources: Any = ends or ((0, 1) if 0 in samples[0].shape else types)
+    sources: Any = ends or ((0, 1) if 0 in call.whole_shape(samples[0]) else types)
     working_type = _float_type(*sources)
     edge_type = _float_type(*sources, *types) if in_sample_type else working_type
     even = _core.Bins(

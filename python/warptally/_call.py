@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from warptally import _core
 from warptally._containers import NUMBERS, to_numpy
 from warptally._libraries import library_of
+from warptally._ranks import Ranks
 from warptally._result_types import numpy_type
 
 _ELEMENT_TYPES = {kind.name: kind for kind in _core.ElementType}
@@ -25,8 +26,9 @@ def element_type_of(dtype: np.dtype[Any]) -> _core.ElementType:
 
 
 class Call:
-    def __init__(self, function: str, first: object) -> None:
+    def __init__(self, function: str, first: object, ranks: Ranks | None = None) -> None:
         self._function = function
+        self.ranks = ranks
         self.library = library_of(first)
 
     def message(self, argument: str, rule: str, value: str) -> str:
@@ -67,9 +69,16 @@ class Call:
         lender = None if self.library.gpu is None else self
         try:
             # str() also reads a torch.device.
-            return _core.RunOptions(str(device), most, self.library.stream, lender)
+            return _core.RunOptions(str(device), most, self.library.stream, lender, self.ranks)
         except ValueError as error:
             raise ValueError(f"{self._function}: {error}") from None
+
+    def whole_shape(self, array: _core.Array) -> list[int]:
+        """With the rows of every rank."""
+        shape = array.shape
+        return (
+            shape if self.ranks is None else [self.ranks.total_rows(*shape[:1] or [1]), *shape[1:]]
+        )
 
     def axes(self, axis: Any, argument: str, rank: int) -> list[int]:
         """One axis of `argument` or a tuple of them, each counted from 0."""

@@ -13,10 +13,12 @@ _INVALID = ["raise", "drop"]
 
 def count_groups(call: Call, argument: str, keys: _core.Array, run: _core.RunOptions) -> int:
     if keys.gpu not in (-1, call.library.gpu):  # the stream and the allocator are another GPU's
-        run = _core.RunOptions("auto", 0, 0, None)
+        run = _core.RunOptions("auto", 0, 0, None, call.ranks)
     try:
         return _core.num_groups(keys, run)
     except (TypeError, ValueError) as error:  # in the words of the caller's own function
+        if not str(error).startswith("num_groups: keys must "):
+            raise
         rule, _, found = str(error).partition(" must ")[2].partition(", got ")
         raise type(error)(call.message(argument, rule, found)) from None
 
@@ -32,6 +34,7 @@ def bincount(
     invalid: str = "raise",
     device: str = "auto",
     threads: int | None = None,
+    comm: Any = None,
 ) -> Any:
     """How often each key occurs, or the exact sum of its weights.
 
@@ -48,7 +51,7 @@ def bincount(
     >>> bincount([1, 3, 1]).tolist()
     [0, 2, 0, 1]
     """
-    call = Call("bincount", x)
+    call = Call("bincount", x, comm)
     call.choice("invalid", invalid, _INVALID)
     run = call.run_options(device, threads)
     keys = call.array("x", x)
@@ -101,6 +104,7 @@ def group_sum(
     invalid: str = "raise",
     device: str = "auto",
     threads: int | None = None,
+    comm: Any = None,
 ) -> Any:
     """The exact sum of each key's rows, rounded once.
 
@@ -116,7 +120,7 @@ def group_sum(
     >>> group_sum([0.5, 2.0, 0.25], [0, 2, 0]).tolist()
     [0.75, 0.0, 2.0]
     """
-    call = Call("group_sum", values)
+    call = Call("group_sum", values, comm)
     return _total_groups(
         call,
         values,
@@ -142,6 +146,7 @@ def group_mean(
     empty: float = math.nan,
     device: str = "auto",
     threads: int | None = None,
+    comm: Any = None,
 ) -> Any:
     """The exact mean of each key's rows, rounded once.
 
@@ -151,7 +156,7 @@ def group_mean(
     >>> group_mean([1, 5, 2], [0, 2, 0], empty=0).tolist()
     [1.5, 0.0, 5.0]
     """
-    call = Call("group_mean", values)
+    call = Call("group_mean", values, comm)
     run = call.run_options(device, threads)
     return _total_groups(
         call, values, keys, num_groups, weights, dtype, invalid, call.number("empty", empty), run

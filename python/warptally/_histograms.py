@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from warptally import _core
 from warptally._bins import is_sequence, range_ends, read_bins
 from warptally._call import Call
-from warptally._routing import opaque
+from warptally._routing import collective
 
 
 def _allocate(call: Call, shape: list[int], dtype: Any, default: str) -> tuple[Any, _core.Array]:
@@ -21,10 +21,9 @@ def _allocate(call: Call, shape: list[int], dtype: Any, default: str) -> tuple[A
 
 
 def _count_by_rule(call: Call, a: Any, rule: str, span: Any, weights: Any) -> int:
-    if weights is not None:
-        raise TypeError(
-            call.message("bins", "be a count or edges if there are weights", repr(rule))
-        )
+    if weights is not None or call.ranks is not None:
+        reason = "there are weights" if call.ranks is None else "the rows are spread out"
+        raise TypeError(call.message("bins", f"be a count or edges if {reason}", repr(rule)))
     samples = call.on_host("a", a)
     if samples.dtype == np.bool_:
         samples = samples.astype(np.uint8)
@@ -32,7 +31,7 @@ def _count_by_rule(call: Call, a: Any, rule: str, span: Any, weights: Any) -> in
     return len(np.histogram_bin_edges(samples, name, range_ends(call, span))) - 1
 
 
-@opaque
+@collective
 def histogram(
     a: Any,
     bins: Any = 10,
@@ -44,6 +43,7 @@ def histogram(
     dtype: Any = None,
     device: str = "auto",
     threads: int | None = None,
+    comm: Any = None,
 ) -> tuple[Any, Any]:
     """The count or exact total weight in each bin, and the edges, which are NumPy's to the bit.
 
@@ -65,12 +65,12 @@ def histogram(
     >>> [part.tolist() for part in histogram([1, 2, 2, 5], 2)]
     [[3, 1], [1.0, 3.0, 5.0]]
     """
-    call = Call("histogram", a)
+    call = Call("histogram", a, comm)
     run = call.run_options(device, threads)
     samples = call.array("a", a)
     factors = None if weights is None else call.array("weights", weights)
     if samples.type is _core.ElementType["bool"]:
-        warnings.warn("Converting input from bool to 0 and 1", RuntimeWarning, stacklevel=2)
+        warnings.warn("Converting input from bool to 0 and 1", RuntimeWarning, stacklevel=4)
     if isinstance(bins, str):
         bins = _count_by_rule(call, a, bins, range, weights)
     cut = read_bins(call, bins, range, [samples], in_sample_type=True)
@@ -115,7 +115,7 @@ def _total_on_grid(
     return call.finished(result), [cut.edges(call, e) for cut, e in zip(cuts, edges, strict=True)]
 
 
-@opaque
+@collective
 def histogram2d(
     x: Any,
     y: Any,
@@ -127,6 +127,7 @@ def histogram2d(
     dtype: Any = None,
     device: str = "auto",
     threads: int | None = None,
+    comm: Any = None,
 ) -> tuple[Any, Any, Any]:
     """`histogramdd` for two vectors. Returns the totals, the edges of x, and the edges of y.
 
@@ -135,7 +136,7 @@ def histogram2d(
     >>> histogram2d([0, 0, 1], [0, 1, 1], 2)[0].tolist()
     [[1.0, 1.0], [0.0, 1.0]]
     """
-    call = Call("histogram2d", x)
+    call = Call("histogram2d", x, comm)
     run = call.run_options(device, threads)
     coordinates = [call.array("x", x), call.array("y", y)]
     if is_sequence(bins) and len(bins) not in (1, 2):
@@ -146,7 +147,7 @@ def histogram2d(
     return totals, x_edges, y_edges
 
 
-@opaque
+@collective
 def histogramdd(
     sample: Any,
     bins: Any = 10,
@@ -157,6 +158,7 @@ def histogramdd(
     dtype: Any = None,
     device: str = "auto",
     threads: int | None = None,
+    comm: Any = None,
 ) -> tuple[Any, list[Any]]:
     """The count or exact total weight in each cell of a grid, and a list of each axis's edges.
 
@@ -173,7 +175,7 @@ def histogramdd(
     [[2.0], [1.0]]
     """
     has_vectors = isinstance(sample, Sequence) and len(sample) > 0 and is_sequence(sample[0])
-    call = Call("histogramdd", sample[0] if has_vectors else sample)
+    call = Call("histogramdd", sample[0] if has_vectors else sample, comm)
     run = call.run_options(device, threads)
 
     def check_count(count: int) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from warptally import _core
 from warptally._call import Call
-from warptally._routing import opaque
+from warptally._routing import collective
 
 _METRICS = {metric.name: metric for metric in _core.Metric}
 _SEEDINGS = {
@@ -62,10 +62,10 @@ def _row_shape(call: Call, x: _core.Array, batched: bool) -> list[int]:
     return shape
 
 
-def _center_shape(x: _core.Array, k: int, batched: bool) -> list[int]:
+def _center_shape(call: Call, x: _core.Array, k: int, batched: bool) -> list[int]:
     """It is empty for arguments that the core will refuse."""
     shape = x.shape if batched or len(x.shape) != 1 else [*x.shape, 1]
-    if len(shape) != (3 if batched else 2) or k > shape[-2]:
+    if len(shape) != (3 if batched else 2) or (call.ranks is None and k > shape[-2]):
         return [0]
     return [*shape[:-2], k, shape[-1]]
 
@@ -79,11 +79,11 @@ def _warn_of_few_rows(found: list[_core.Clusters], k: int, weighted: bool, batch
             f"kmeans: the number of {which} is {found[short[0]].num_distinct_rows}{where}, "
             f"fewer than k = {k}, so some clusters are empty",
             UserWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
 
 
-@opaque
+@collective
 def kmeans(
     x: Any,
     k: int,
@@ -99,6 +99,7 @@ def kmeans(
     batched: bool = False,
     device: str = "auto",
     threads: int | None = None,
+    comm: Any = None,
 ) -> KMeansFit:
     """Groups the rows of `x` into `k` clusters, with the same bits on every device.
 
@@ -123,6 +124,8 @@ def kmeans(
             `init` and `weights` arrays gain the same first axis, and there can be no callback.
         device: "cpu", "cuda", "cuda:1", or "auto", which works where `x` is.
         threads: The most CPU threads to use. By default, the cores that the process may use.
+        comm: An mpi4py communicator. Each rank passes its own rows, and gets the bits that one
+            process would from all of them. A result with an entry for each row covers its own.
 
     Raises:
         TypeError: For an unsupported type.
@@ -134,7 +137,7 @@ def kmeans(
     >>> fit.centers.tolist(), fit.labels.tolist(), fit.inertia
     ([[0.5], [11.0]], [0, 0, 1, 1], 2.5)
     """
-    call = Call("kmeans", x)
+    call = Call("kmeans", x, comm)
     call.choice("metric", metric, list(_METRICS))
     k = call.integer("k", k, 1, bits=31)
     if isinstance(init, str):
@@ -144,7 +147,7 @@ def kmeans(
     rows = call.array("x", x)
     labels, labels_view = call.result(_row_shape(call, rows, batched), "int32")
     center_type = _core.center_type(rows.type, _METRICS[metric]).name
-    centers, centers_view = call.result(_center_shape(rows, k, batched), center_type)
+    centers, centers_view = call.result(_center_shape(call, rows, k, batched), center_type)
     found = _core.kmeans(
         rows,
         k,
@@ -178,7 +181,7 @@ def kmeans(
     )
 
 
-@opaque
+@collective
 def assign(
     x: Any,
     centers: Any,
@@ -188,6 +191,7 @@ def assign(
     batched: bool = False,
     device: str = "auto",
     threads: int | None = None,
+    comm: Any = None,
 ) -> Any:
     """The int32 index of each row's truly nearest centre, the lowest on a tie.
 
@@ -199,7 +203,7 @@ def assign(
     >>> labels.tolist(), distances.tolist()
     ([1, 0], [1.0, 2.0])
     """
-    call = Call("assign", x)
+    call = Call("assign", x, comm)
     call.choice("metric", metric, list(_METRICS))
     rows, targets = call.array("x", x), call.array("centers", centers)
     labels, labels_view = call.result(_row_shape(call, rows, batched), "int32")
@@ -213,7 +217,7 @@ def assign(
     return call.finished(labels), call.finished(distances)
 
 
-@opaque
+@collective
 def distances(
     x: Any,
     centers: Any,
@@ -221,6 +225,7 @@ def distances(
     metric: str = "euclidean",
     device: str = "auto",
     threads: int | None = None,
+    comm: Any = None,
 ) -> Any:
     """The exact distance from each row to every centre, rounded once as in `assign`.
 
@@ -229,7 +234,7 @@ def distances(
     >>> distances([[0, 0], [9, 9]], [[8, 8], [1, 0]]).tolist()
     [[128.0, 1.0], [2.0, 145.0]]
     """
-    call = Call("distances", x)
+    call = Call("distances", x, comm)
     call.choice("metric", metric, list(_METRICS))
     rows, targets = call.array("x", x), call.array("centers", centers)
     dtype = _core.distance_type(rows.type, targets.type, _METRICS[metric]).name
@@ -238,7 +243,7 @@ def distances(
     return call.finished(result)
 
 
-@opaque
+@collective
 def representatives(
     x: Any,
     centers: Any,
@@ -246,6 +251,7 @@ def representatives(
     metric: str = "euclidean",
     device: str = "auto",
     threads: int | None = None,
+    comm: Any = None,
 ) -> Any:
     """For each centre, the int64 index of the row in its cluster that is nearest to it.
 
@@ -255,7 +261,7 @@ def representatives(
     >>> representatives([0.0, 1.0, 3.0, 10.0], [1.2, 9.0, 99.0]).tolist()
     [1, 3, -1]
     """
-    call = Call("representatives", x)
+    call = Call("representatives", x, comm)
     call.choice("metric", metric, list(_METRICS))
     rows, targets = call.array("x", x), call.array("centers", centers)
     found = _core.representatives(

@@ -1,9 +1,12 @@
-"""Sends a call to PyTorch's operators when autograd or a tracer has to see it."""
+"""Sends a call where its arguments need it to go: to PyTorch's operators, to MPI or to Dask."""
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
+
+from warptally._ranks import Ranks, over_mpi
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -44,23 +47,55 @@ def opaque(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     return run
 
 
+def is_dask_array(value: Any) -> bool:
+    """Or a list of them, as `histogramdd` takes."""
+    if "dask.array" not in sys.modules:
+        return False
+    first = value[0] if type(value) in (list, tuple) and value else value
+    return isinstance(first, getattr(sys.modules["dask.array"], "Array", ()))
+
+
+def collective(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """For a function that takes `comm`, which is None or a `Ranks` by the time that it runs."""
+    first_name = function.__code__.co_varnames[0]
+
+    @functools.wraps(function)
+    def route(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Any:
+        if is_dask_array(args[0] if args else kwargs.get(first_name)):
+            from warptally._dask import over_chunks
+
+            given = inspect.signature(function).bind(*args, **kwargs)
+            given.apply_defaults()
+            return over_chunks(function, given.arguments)
+        if (comm := kwargs.get("comm")) is None or isinstance(comm, Ranks):
+            return function(*args, **kwargs)
+        return over_mpi(function, *args, **kwargs)
+
+    return opaque(route)
+
+
 def differentiable(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """For a function that has a namesake in `warptally.torch._totals`."""
+    """`collective`, for a function that has a namesake in `warptally.torch._totals`."""
     name, first_name = function.__name__, function.__code__.co_varnames[0]
-    untraced = opaque(function)
+    untracked = collective(function)
+
+    def refuse(**_: object) -> None:
+        raise NotImplementedError(f"{name}: a call with comm has no gradient; detach its tensors")
 
     @functools.wraps(function)
     def route(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Any:
         torch = sys.modules.get("torch")
-        if torch is None:
-            return function(*args, **kwargs)
         first = args[0] if args else kwargs.get(first_name)
-        if not isinstance(first, torch.Tensor):
-            return untraced(*args, **kwargs)
-        if not is_traced(torch, first) and not needs_gradient(torch, (*args, *kwargs.values())):
+        if torch is None or not isinstance(first, torch.Tensor):
+            return untracked(*args, **kwargs)
+        is_tracked = needs_gradient(torch, (*args, *kwargs.values()))
+        if (comm := kwargs.get("comm")) is not None:
+            return over_mpi(refuse, comm=comm) if is_tracked else untracked(*args, **kwargs)
+        if not is_tracked and not is_traced(torch, first):
             return function(*args, **kwargs)
         from warptally.torch import _totals
 
+        kwargs.pop("comm", None)
         return getattr(_totals, name)(*args, **kwargs)
 
     return route

@@ -57,6 +57,7 @@ def sum(
     skip_nan: bool = False,
     device: str = "auto",
     threads: int | None = None,
+    comm: Any = None,
 ) -> Any:
     """The exact sum, rounded once, so that it has the same bits in any order and on any device.
 
@@ -69,6 +70,8 @@ def sum(
         skip_nan: Leave NaNs out.
         device: "cpu", "cuda", "cuda:1", or "auto", which works where `x` is.
         threads: The most CPU threads to use. By default, the cores that the process may use.
+        comm: An mpi4py communicator. Each rank passes its own rows, and gets the bits that one
+            process would from all of them. A result with an entry for each row covers its own.
 
     Raises:
         TypeError: For an unsupported type, or an integer `dtype` for floats.
@@ -77,7 +80,7 @@ def sum(
     >>> float(sum([1e308, 1e308, 1.0, -1e308, -1e308]))
     1.0
     """
-    call = Call("sum", x)
+    call = Call("sum", x, comm)
     return _reduce(
         call, _core.sum, x, axis, dtype, keepdims, skip_nan, call.run_options(device, threads)
     )
@@ -93,6 +96,7 @@ def mean(
     skip_nan: bool = False,
     device: str = "auto",
     threads: int | None = None,
+    comm: Any = None,
 ) -> Any:
     """The exact sum divided by the count, rounded once. The mean of nothing is NaN.
 
@@ -102,7 +106,7 @@ def mean(
     >>> mean([[1, 2], [4, 4]], axis=0).tolist()
     [2.5, 3.0]
     """
-    call = Call("mean", x)
+    call = Call("mean", x, comm)
     return _reduce(
         call, _core.mean, x, axis, dtype, keepdims, skip_nan, call.run_options(device, threads)
     )
@@ -110,7 +114,13 @@ def mean(
 
 @differentiable
 def dot(
-    x: Any, y: Any, *, dtype: Any = None, device: str = "auto", threads: int | None = None
+    x: Any,
+    y: Any,
+    *,
+    dtype: Any = None,
+    device: str = "auto",
+    threads: int | None = None,
+    comm: Any = None,
 ) -> Any:
     """The exact sum of the exact products of two vectors, rounded once.
 
@@ -119,7 +129,7 @@ def dot(
     >>> float(dot([1e200, 1e200, 3.0], [1e200, -1e200, 1.0]))
     3.0
     """
-    call = Call("dot", x)
+    call = Call("dot", x, comm)
     left, right = call.array("x", x), call.array("y", y)
     result, out = call.result([], call.dtype(dtype, total_type(left.type, right.type)))
     _core.dot(left, right, out, call.run_options(device, threads))
@@ -137,6 +147,7 @@ def average(
     keepdims: bool = False,
     device: str = "auto",
     threads: int | None = None,
+    comm: Any = None,
 ) -> Any:
     """The exact weighted sum divided by the exact total weight, rounded once.
 
@@ -152,7 +163,7 @@ def average(
     >>> [float(part) for part in average([1, 2], weights=[3, 1], returned=True)]
     [1.25, 4.0]
     """
-    call = Call("average", x)
+    call = Call("average", x, comm)
     run = call.run_options(device, threads)
     values = call.array("x", x)
     factors = None if weights is None else call.array("weights", weights)
@@ -174,8 +185,9 @@ def average(
     else:
         _core.mean(values, out, axes, False, run)
         if totals_out is not None:
-            count = math.prod(n for i, n in enumerate(values.shape) if axes is None or i in axes)
-            _core.sum(
-                call.array("count", np.broadcast_to(count, shape)), totals_out, [], False, run
-            )
+            lengths = enumerate(call.whole_shape(values))
+            count = math.prod(n for i, n in lengths if axes is None or i in axes)
+            alone = Call("average", x)
+            counts = alone.array("count", np.broadcast_to(count, shape))
+            _core.sum(counts, totals_out, [], False, alone.run_options(device, threads))
     return (call.finished(result), call.finished(totals)) if returned else call.finished(result)

@@ -12,14 +12,15 @@ using kernels::StoredTotals;
 // Up to this many totals each have limbs set aside, which spares counting those that need them.
 constexpr int64_t kLeastPoolSize = 256;
 constexpr int64_t kHeaderBytes = 64;
-constexpr int64_t kWideBytes = StoredTotals::kNumLimbs * sizeof(int64_t);
 
 }  // namespace
 
 int64_t LastingTotals::bytes_with(int64_t num_wide) const {
-  if (size_ > INT64_MAX / (2 * kWideBytes))
+  const int64_t wide_bytes =
+      StoredTotals{.num_factors = num_factors_}.window().num_limbs * int64_t{sizeof(int64_t)};
+  if (size_ > INT64_MAX / (2 * wide_bytes))
     throw OutOfMemory("no memory holds " + std::to_string(size_) + " totals");
-  return kHeaderBytes + size_ * int64_t{sizeof(StoredTotal)} + num_wide * kWideBytes;
+  return kHeaderBytes + size_ * int64_t{sizeof(StoredTotal)} + num_wide * wide_bytes;
 }
 
 ArrayView LastingTotals::bytes() const {
@@ -30,13 +31,15 @@ ArrayView LastingTotals::bytes() const {
 StoredTotals LastingTotals::in(const void* bytes) const {
   if (bytes == nullptr) return {};
   auto* const start = static_cast<std::byte*>(const_cast<void*>(bytes));
-  return {reinterpret_cast<StoredTotal*>(start + kHeaderBytes),
-          reinterpret_cast<int64_t*>(start + bytes_with(0))};
+  return {.totals = reinterpret_cast<StoredTotal*>(start + kHeaderBytes),
+          .pool = reinterpret_cast<int64_t*>(start + bytes_with(0)),
+          .num_factors = num_factors_};
 }
 
 LastingTotals LastingTotals::plus(Backend& backend, const void* here, kernels::Faults* faults,
                                   const Fill& fill) const {
   LastingTotals sum(size_);
+  sum.num_factors_ = num_factors_;
   sum.device_ = backend.device();
   sum.num_wide_ = num_wide_;
   // How many will be wide is known only afterwards. If the pool was too small, all is done again.

@@ -15,6 +15,11 @@ class LastingTotals {
 
   // All zeros, which take no memory.
   explicit LastingTotals(int64_t size = 0) : size_(size) {}
+  static LastingTotals of_products(int64_t size) {
+    LastingTotals totals(size);
+    totals.num_factors_ = 2;
+    return totals;
+  }
 
   [[nodiscard]] int64_t size() const { return size_; }
   [[nodiscard]] bool has_memory() const { return memory_ != nullptr; }
@@ -33,6 +38,7 @@ class LastingTotals {
   [[nodiscard]] int64_t bytes_with(int64_t num_wide) const;
 
   int64_t size_;
+  int num_factors_ = 1;
   int64_t num_wide_ = 0;
   std::shared_ptr<void> memory_;
   Device device_ = Device::cpu();

@@ -10,6 +10,9 @@
 
 namespace warptally::detail {
 
+// Where a back end's memory lies. A GPU reaches the host's slowly, but has no lack of it.
+enum class Place : uint8_t { device, host };
+
 // Made for one call. Work happens in the order of the requests, though perhaps after they return.
 // Destroying a back end waits for its work, so that the caller's memory is free again.
 class Backend {
@@ -22,10 +25,12 @@ class Backend {
   [[nodiscard]] virtual Device device() const = 0;
 
   // Aligned to 64 bytes at least. Throws OutOfMemory.
-  virtual void* allocate(size_t bytes) = 0;
+  virtual void* allocate(size_t bytes, Place place) = 0;
   virtual void release(void* memory) noexcept = 0;
   // The same, for memory that outlives the back end. No work may be using it when it is let go.
   virtual std::shared_ptr<void> allocate_lasting(size_t bytes) = 0;
+  // How many more bytes the call may have. It is exact only if that is less than a large `wanted`.
+  [[nodiscard]] virtual int64_t room_for(int64_t wanted) const = 0;
 
   virtual void fill(void* memory, uint8_t byte, size_t bytes) = 0;
   virtual void copy(void* to, const void* from, size_t bytes) = 0;

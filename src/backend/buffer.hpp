@@ -17,11 +17,12 @@ class Buffer {
   Buffer() = default;
 
   // The contents are unset.
-  Buffer(Backend& backend, int64_t size) : memory_(nullptr, Release{&backend}), size_(size) {
+  Buffer(Backend& backend, int64_t size, Place place = Place::device)
+      : memory_(nullptr, Release{&backend}), size_(size) {
     if (static_cast<uint64_t>(size) > PTRDIFF_MAX / sizeof(T)) {
       throw OutOfMemory("no memory holds " + std::to_string(size) + " items");
     }
-    if (size > 0) memory_.reset(static_cast<T*>(backend.allocate(bytes())));
+    if (size > 0) memory_.reset(static_cast<T*>(backend.allocate(bytes(), place)));
   }
 
   static Buffer filled(Backend& backend, int64_t size, uint8_t byte) {

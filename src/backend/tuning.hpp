@@ -80,6 +80,8 @@ struct Tuning {
   bool symbols_are_portable = false;
 
   int64_t shard_rows = kernels::kMaxShardRows;
+  // Streams host arrays in pieces of this many rows, on either device. Zero leaves it to the room.
+  int64_t piece_rows = 0;
   // Far rows held at once while empty clusters are served, beyond two for each such cluster.
   int64_t spare_far_rows = 4096;
   // Empty for the best that the CPU has.

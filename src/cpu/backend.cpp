@@ -40,14 +40,16 @@ class CpuBackend final : public detail::Backend {
 
   [[nodiscard]] Device device() const override { return Device::cpu(); }
 
-  void* allocate(size_t bytes) override {
+  void* allocate(size_t bytes, detail::Place /*place*/) override {
     return checked_and_advised(::operator new(bytes, kAlignment, std::nothrow), bytes);
   }
   void release(void* memory) noexcept override { ::operator delete(memory, kAlignment); }
 
   std::shared_ptr<void> allocate_lasting(size_t bytes) override {
-    return {allocate(bytes), [](void* memory) { ::operator delete(memory, kAlignment); }};
+    return {allocate(bytes, {}), [](void* memory) { ::operator delete(memory, kAlignment); }};
   }
+
+  [[nodiscard]] int64_t room_for(int64_t /*wanted*/) const override { return INT64_MAX; }
 
   // Shared among the threads, because the first touch of a page is slow.
   void fill(void* memory, uint8_t byte, size_t bytes) override {

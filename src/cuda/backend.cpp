@@ -1,6 +1,7 @@
 #include "cuda/backend.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -8,7 +9,8 @@
 
 #include "backend/tuning.hpp"
 #include "cuda/launch.hpp"
-#include "cuda/mapped_page.hpp"
+#include "cuda/memory_cap.hpp"
+#include "cuda/pinned_block.hpp"
 
 namespace warptally::cuda {
 namespace {
@@ -20,6 +22,10 @@ constexpr uint64_t kRetainedShare = 16;
 // about a fifth of a second on the slowest GPUs.
 constexpr int64_t kWorkPerPoll = int64_t{1} << 37;
 constexpr size_t kBytesPerPoll = size_t{256} << 20;
+// The driver stages pageable memory on one thread. From this size on, we do it on all.
+constexpr size_t kStageBytes = size_t{4} << 20;
+// Less than this is taken to fit, since asking the driver takes longer than a small call.
+constexpr int64_t kSurelyFreeBytes = int64_t{64} << 20;
 
 struct Gpu {
   cudaMemPool_t pool;
@@ -54,8 +60,8 @@ Gpu gpu_at(int device) {
 
 class CudaBackend final : public detail::Backend {
  public:
-  CudaBackend(int index, Stream stream, GpuAllocator allocator, detail::Interrupts& interrupts)
-      : index_(index), allocator_(std::move(allocator)), interrupts_(interrupts) {
+  CudaBackend(int index, Stream stream, GpuAllocator allocator, cpu::Workers& workers)
+      : index_(index), allocator_(std::move(allocator)), workers_(workers) {
     const CurrentDevice current(index_);
     const Gpu gpu = gpu_at(index);
     queue_ = {stream, gpu.num_multiprocessors, gpu.shared_bytes_per_block};
@@ -63,30 +69,48 @@ class CudaBackend final : public detail::Backend {
   }
 
   ~CudaBackend() override {
-    if (is_detached_) return;
-    const CurrentDevice current(index_);
-    if (cudaStreamSynchronize(queue_.stream) != cudaSuccess) cudaGetLastError();
+    if (!is_detached_) wait_quietly();
   }
 
   [[nodiscard]] Device device() const override { return Device::cuda(index_); }
 
-  void* allocate(size_t bytes) override {
-    if (allocator_ && std::cmp_greater_equal(bytes, detail::tuning().min_lent_bytes)) {
-      return loans_.emplace_back(allocator_(bytes)).get();
-    }
-    return allocate_from_pool(bytes);
+  void* allocate(size_t bytes, detail::Place place) override {
+    if (place == detail::Place::host) return loans_.emplace_back(allocate_on_host(bytes)).get();
+    std::shared_ptr<void> claim = cap_.claim(bytes);
+    const bool is_lent =
+        allocator_ && std::cmp_greater_equal(bytes, detail::tuning().min_lent_bytes);
+    void* memory =
+        is_lent ? loans_.emplace_back(allocator_(bytes)).get() : allocate_from_pool(bytes);
+    if (claim) claims_[memory] = std::move(claim);
+    return memory;
   }
 
   // The call's stream may be gone by the time that this is freed.
   std::shared_ptr<void> allocate_lasting(size_t bytes) override {
-    return {allocate_from_pool(bytes), [index = index_](void* memory) {
+    std::shared_ptr<void> claim = cap_.claim(bytes);
+    return {allocate_from_pool(bytes), [index = index_, claim](void* memory) {
               const CurrentDevice current(index);
               const RelaxedCapture relaxed;
               if (cudaFreeAsync(memory, cudaStreamPerThread) != cudaSuccess) cudaGetLastError();
             }};
   }
 
+  [[nodiscard]] int64_t room_for(int64_t wanted) const override {
+    if (wanted < kSurelyFreeBytes) return cap_.room();
+    const CurrentDevice current(index_);
+    size_t free = 0;
+    size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "asking a GPU");
+    uint64_t reserved = 0;
+    uint64_t used = 0;
+    check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemCurrent, &reserved),
+          "asking a GPU");
+    check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrUsedMemCurrent, &used), "asking a GPU");
+    return std::min(cap_.room(), static_cast<int64_t>(free + reserved - used));
+  }
+
   void release(void* memory) noexcept override {
+    claims_.erase(memory);
     if (std::erase_if(loans_, [&](const auto& loan) { return loan.get() == memory; }) > 0) return;
     const CurrentDevice current(index_);
     if (cudaFreeAsync(memory, queue_.stream) != cudaSuccess) cudaGetLastError();
@@ -98,7 +122,7 @@ class CudaBackend final : public detail::Backend {
   }
 
   void copy(void* to, const void* from, size_t bytes) override {
-    transfer(to, from, bytes, cudaMemcpyDeviceToDevice);
+    transfer(to, from, bytes, cudaMemcpyDefault);
   }
 
   void upload(void* to, const void* from, size_t bytes) override {
@@ -108,11 +132,13 @@ class CudaBackend final : public detail::Backend {
     check(cudaStreamIsCapturing(queue_.stream, &capture), "copying memory");
     if (capture != cudaStreamCaptureStatusNone)
       throw std::runtime_error("this call cannot be captured in a CUDA graph");
+    if (bytes >= kStageBytes && is_pageable(from))
+      return upload_in_stages(static_cast<char*>(to), static_cast<const char*>(from), bytes);
     transfer(to, from, bytes, cudaMemcpyHostToDevice);
   }
 
   void download(void* to, const void* from, size_t bytes) override {
-    transfer(to, from, bytes, cudaMemcpyDeviceToHost);
+    transfer(to, from, bytes, cudaMemcpyDefault);
     finish();
   }
 
@@ -184,7 +210,7 @@ class CudaBackend final : public detail::Backend {
 
   kernels::Faults read_faults() override {
     finish();
-    return faults_page_ ? *static_cast<const kernels::Faults*>(faults_page_->on_host())
+    return faults_page_ ? *reinterpret_cast<const kernels::Faults*>(faults_page_->on_host())
                         : kernels::Faults{};
   }
 
@@ -196,7 +222,7 @@ class CudaBackend final : public detail::Backend {
       check(cudaStreamSynchronize(queue_.stream), "running kernels");
     }
     work_in_flight_ = 0;
-    interrupts_.poll();
+    workers_.poll();
   }
 
  private:
@@ -223,6 +249,52 @@ class CudaBackend final : public detail::Backend {
       slice.nearest = step.nearest + (rows.first_row - step.shard.first_row);
       launch(slice);
     });
+  }
+
+  static bool is_pageable(const void* memory) {
+    cudaPointerAttributes attributes{};
+    check(cudaPointerGetAttributes(&attributes, memory), "locating an array");
+    return attributes.type == cudaMemoryTypeUnregistered;
+  }
+
+  // The threads fill one pinned block while the GPU reads the other.
+  void upload_in_stages(char* to, const char* from, size_t bytes) {
+    constexpr size_t kSliceBytes = size_t{256} << 10;
+    const PinnedBlock<kStageBytes> blocks[2];
+    const struct Drain {
+      CudaBackend* backend;
+      ~Drain() { backend->wait_quietly(); }
+    } before_the_blocks_go{this};
+    for (size_t done = 0; done < bytes; done += kStageBytes) {
+      std::byte* block = blocks[done / kStageBytes % 2].on_host();
+      const size_t length = std::min(kStageBytes, bytes - done);
+      workers_.for_each(static_cast<int64_t>((length - 1) / kSliceBytes + 1), kSliceBytes / 8,
+                        [&](int64_t slice) {
+                          const size_t start = slice * kSliceBytes;
+                          std::memcpy(block + start, from + done + start,
+                                      std::min(kSliceBytes, length - start));
+                        });
+      finish();  // with the other block
+      transfer(to + done, block, length, cudaMemcpyHostToDevice);
+    }
+  }
+
+  void wait_quietly() const noexcept {
+    const CurrentDevice current(index_);
+    if (cudaStreamSynchronize(queue_.stream) != cudaSuccess) cudaGetLastError();
+  }
+
+  std::shared_ptr<void> allocate_on_host(size_t bytes) {
+    const CurrentDevice current(index_);
+    void* memory = nullptr;
+    if (cudaHostAlloc(&memory, bytes, cudaHostAllocMapped) != cudaSuccess) {
+      cudaGetLastError();
+      throw OutOfMemory("the host cannot pin " + std::to_string(bytes) + " more bytes");
+    }
+    return {memory, [this](void* pinned) {
+              wait_quietly();
+              if (cudaFreeHost(pinned) != cudaSuccess) cudaGetLastError();
+            }};
   }
 
   void* allocate_from_pool(size_t bytes) {
@@ -252,10 +324,13 @@ class CudaBackend final : public detail::Backend {
 
   int index_;
   GpuAllocator allocator_;
+  MemoryCap cap_;
+  std::map<void*, std::shared_ptr<void>> claims_;
   std::vector<std::shared_ptr<void>> loans_;
-  detail::Interrupts& interrupts_;
+  cpu::Workers& workers_;
   Queue queue_{};
-  std::optional<MappedPage> faults_page_;
+  // Reading the faults there takes no copy, which would be a third of a small call.
+  std::optional<PinnedBlock<sizeof(kernels::Faults)>> faults_page_;
   bool is_detached_ = false;
   cudaMemPool_t pool_ = nullptr;
   int64_t work_in_flight_ = 0;
@@ -264,8 +339,8 @@ class CudaBackend final : public detail::Backend {
 }  // namespace
 
 std::unique_ptr<detail::Backend> make_backend(Device device, Stream stream, GpuAllocator allocator,
-                                              detail::Interrupts& interrupts) {
-  return std::make_unique<CudaBackend>(device.index, stream, std::move(allocator), interrupts);
+                                              cpu::Workers& workers) {
+  return std::make_unique<CudaBackend>(device.index, stream, std::move(allocator), workers);
 }
 
 }  // namespace warptally::cuda

@@ -6,7 +6,7 @@
 #include <warptally/options.hpp>
 
 #include "backend/backend.hpp"
-#include "backend/interrupts.hpp"
+#include "cpu/workers.hpp"
 
 namespace warptally::cuda {
 
@@ -23,6 +23,6 @@ Device resolve_device(int index);
 // The GPU that can read `memory`. Throws std::invalid_argument for ordinary host memory.
 Device device_holding(const void* memory);
 std::unique_ptr<detail::Backend> make_backend(Device device, Stream stream, GpuAllocator allocator,
-                                              detail::Interrupts& interrupts);
+                                              cpu::Workers& workers);
 
 }  // namespace warptally::cuda

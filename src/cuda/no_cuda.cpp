@@ -22,8 +22,7 @@ Device device_holding(const void* /*memory*/) { refuse(); }
 std::unique_ptr<detail::Backend> make_backend(
     Device /*device*/, Stream /*stream*/,
     GpuAllocator /*allocator*/,  // NOLINT(performance-unnecessary-value-param)
-
-    detail::Interrupts& /*interrupts*/) {
+    cpu::Workers& /*workers*/) {
   refuse();
 }
 

@@ -270,7 +270,7 @@ struct Reduction {
   HOST_DEVICE OUT_OF_LINE void round(int64_t index, FastSums sums) const {
     const bool are_single =
         addends.num_parts == 1 && sums.parts[0].low == 0 && sums.weight.low == 0;
-    if (results.are_means && are_single &&
+    if (results.are_means && results.are_rounded() && are_single &&
         results.try_store_mean(index, sums.parts[0].high, sums.weight.high)) {
       return;
     }

@@ -56,13 +56,16 @@ struct Results {
   // For an accumulator, in place of `data`: after[i] becomes before[i] plus total i.
   StoredTotals before{};
   StoredTotals after{};
+  int64_t first_weight = 0;  // for means, where the weights' totals follow the sums
 
   [[nodiscard]] HOST_DEVICE bool are_rounded() const { return after.totals == nullptr; }
 
-  // Returns false, having stored nothing, for a result that needs the long way.
+  // Returns false for a result that needs the long way.
   [[nodiscard]] HOST_DEVICE bool try_store(int64_t index, const exact::ShortTotal& sum,
                                            const exact::ShortTotal& weight) const {
-    if (!are_rounded()) return try_accumulate(index, sum);
+    if (!are_rounded())
+      return try_accumulate(index, sum) &&
+             (!are_means || try_accumulate(first_weight + index, weight));
     exact::Unrounded result;
     if (!are_means) {
       result = sum.unrounded();
@@ -114,9 +117,12 @@ struct Results {
   HOST_DEVICE OUT_OF_LINE void store(int64_t index, ExactSum<2>& sum,
                                      const ExactSum<1>& weight) const {
     if (!are_rounded()) {
-      before.add_total(index, sum);
-      if (!after.put(index, sum)) faults->overflow.report(index);
-      return;
+      accumulate(index, sum);
+      if (!are_means) return;
+      sum.clear();
+      sum.finite.add(weight.finite);
+      sum.note(weight.specials);
+      return accumulate(first_weight + index, sum);
     }
     if (!are_means) {
       return sum.specials != 0 ? store_special(index, sum.specials)
@@ -134,10 +140,15 @@ struct Results {
   }
 
  private:
+  HOST_DEVICE OUT_OF_LINE void accumulate(int64_t index, ExactSum<2>& sum) const {
+    before.add_total(index, sum);
+    if (!after.put(index, sum)) faults->overflow.report(index);
+  }
+
   HOST_DEVICE OUT_OF_LINE bool try_accumulate(int64_t index, exact::ShortTotal addend) const {
     exact::ShortTotal sum;
     if (!before.shorten_total(index, sum) || !try_add(sum, addend.reduced()) ||
-        sum.exponent + 127 > StoredTotals::kMostBits) {
+        sum.exponent + 127 > after.most_bits()) {
       return false;
     }
     after.put(index, sum);

@@ -1,4 +1,4 @@
-// Exact totals that last from call to call, for the accumulators.
+// Exact totals that last from call to call, for the accumulators, and for rows in pieces.
 //
 // Nearly every real total fits 128 bits. The others take full-width limbs from a pool. A set of
 // totals is written once, each by one thread, and never changed: adding makes a new set.
@@ -18,9 +18,6 @@ struct StoredTotal {
 };
 
 struct StoredTotals {
-  // From below the last bit of any double, to far above the sum of 2^64 of them.
-  static constexpr int kOrigin = -39 * exact::kDigitBits;
-  static constexpr int kNumLimbs = 80;
   // Merging an accumulator with itself doubles it, so that must be refused at some point.
   static constexpr int kMostBits = 1100;
 
@@ -30,6 +27,16 @@ struct StoredTotals {
   // has limbs for every total.
   int64_t* num_wide = nullptr;
   int64_t pool_size = 0;
+  int num_factors = 1;  // in each addend
+
+  // From below the last bit of any addend, to far above the sum of 2^64 of them.
+  [[nodiscard]] HOST_DEVICE exact::Window window() const {
+    return {-39 * exact::kDigitBits * num_factors, 80 * num_factors};
+  }
+  [[nodiscard]] HOST_DEVICE int most_bits() const { return kMostBits * num_factors; }
+  [[nodiscard]] HOST_DEVICE int64_t* limbs_of(const StoredTotal& total) const {
+    return pool + (total.wide - 1) * window().num_limbs;
+  }
 
   [[nodiscard]] HOST_DEVICE bool shorten_total(int64_t index, exact::ShortTotal& total) const {
     const StoredTotal stored = totals != nullptr ? totals[index] : StoredTotal{};
@@ -43,7 +50,7 @@ struct StoredTotals {
     const StoredTotal stored = totals[index];
     sum.note(stored.specials);
     if (stored.wide != 0) {
-      return sum.add(exact::Total{pool + (stored.wide - 1) * kNumLimbs, {kOrigin, kNumLimbs}});
+      return sum.add(exact::Total{limbs_of(stored), window()});
     }
     const __uint128_t magnitude = exact::ShortTotal{stored.value}.magnitude();
     sum.add(exact::make_term<3>(magnitude, stored.exponent, stored.value < 0));
@@ -60,7 +67,7 @@ struct StoredTotals {
     StoredTotal stored{0, 0, sum.specials, 0};
     const exact::Unrounded leading = sum.finite.value();
     const bool has_digits = sum.specials == 0 && !leading.is_zero();
-    const bool is_too_large = has_digits && leading.leading_exponent() >= kMostBits;
+    const bool is_too_large = has_digits && leading.leading_exponent() >= most_bits();
     if (has_digits && !is_too_large) keep_digits(index, sum.finite, leading, stored);
     totals[index] = stored;
     return !is_too_large;
@@ -82,10 +89,10 @@ struct StoredTotals {
     }
     stored.wide = 1 + (num_wide != nullptr ? atomic_add(*num_wide, int64_t{1}) : index);
     if (stored.wide > pool_size) return;
-    int64_t* limbs = pool + (stored.wide - 1) * kNumLimbs;
-    for (int i = 0; i < kNumLimbs; ++i) limbs[i] = 0;
+    int64_t* limbs = limbs_of(stored);
+    for (int i = 0; i < window().num_limbs; ++i) limbs[i] = 0;
     sum.for_each_digit([&](uint32_t digit, int exponent) {
-      limbs[(exponent - kOrigin) / exact::kDigitBits] = sign * int64_t{digit};
+      limbs[(exponent - window().origin) / exact::kDigitBits] = sign * int64_t{digit};
     });
   }
 };

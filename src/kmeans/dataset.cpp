@@ -6,10 +6,12 @@
 
 namespace warptally::detail {
 
-Dataset::Dataset(Backend& backend, const kernels::Shard& all_rows,
+Dataset::Dataset(Backend& backend, const Ranks& ranks, const kernels::Shard& all_rows,
                  const kernels::ScanResult& row_scan, const kernels::ScanResult& weight_scan,
-                 std::optional<PackedSymbols> symbols)
+                 std::optional<PackedSymbols> symbols, RowStream stream)
     : backend_(backend),
+      ranks_(ranks),
+      stream_(std::move(stream)),
       all_rows_(all_rows),
       row_scan_(row_scan),
       weight_scan_(weight_scan),
@@ -19,6 +21,16 @@ Dataset::Dataset(Backend& backend, const kernels::Shard& all_rows,
   for (int64_t first = 0; first < num_rows(); first += shard_rows) {
     shards_.push_back(all_rows.slice(first, std::min(shard_rows, num_rows() - first)));
   }
+}
+
+void Dataset::for_each_shard(const VisitShard& visit) const {
+  if (is_streamed()) return stream_.for_each(visit);
+  for (const kernels::Shard& shard : shards_) visit(shard);
+}
+
+int64_t Dataset::longest_shard() const {
+  if (is_streamed()) return stream_.longest_shard;
+  return shards_.empty() ? 0 : shards_[0].x.num_rows;
 }
 
 exact::TermRange Dataset::weight_range() const {
@@ -55,27 +67,83 @@ void Dataset::clear_labels() const {
   }
 }
 
-HostRows Dataset::gather(std::span<const int64_t> rows, bool with_labels) const {
-  const Buffer<int32_t> labels(backend_, with_labels ? std::ssize(rows) : 0);
-  return {num_columns(), gather_here<double>(rows, labels.data()).read(), labels.read()};
+HostRows Dataset::gather_own(std::span<const int64_t> rows, bool with_labels) const {
+  if (is_streamed()) backend_.finish();  // it writes the labels
+  const Buffer<int32_t> labels(home(), with_labels ? std::ssize(rows) : 0);
+  return {num_columns(), gather_at_home<double>(rows, labels.data()).read(), labels.read()};
+}
+
+HostRows Dataset::gather(std::span<const int64_t> rows) const {
+  if (ranks_.is_alone()) return gather_own(rows);
+  std::vector<int64_t> own_rows;
+  std::vector<int32_t> places;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const int64_t row = rows[i] - ranks_.first_row();
+    if (row < 0 || row >= num_rows()) continue;
+    own_rows.push_back(row);
+    places.push_back(static_cast<int32_t>(i));
+  }
+  const HostRows found = join({num_columns(), gather_own(own_rows).values, std::move(places)});
+  HostRows in_order{num_columns(), std::vector<double>(found.values.size()), {}};
+  for (int64_t i = 0; i < found.size(); ++i)
+    std::copy_n(found[i].values, num_columns(), &in_order.values[found.labels[i] * num_columns()]);
+  return in_order;
+}
+
+HostRows Dataset::join(HostRows own) const {
+  if (ranks_.is_alone()) return own;
+  own.labels.resize(own.size());
+  std::vector<double> records;
+  for (int64_t i = 0; i < own.size(); ++i) {
+    records.push_back(own.labels[i]);
+    records.insert(records.end(), own[i].values, own[i].values + num_columns());
+  }
+  records = ranks_.join(std::move(records));
+  HostRows all{num_columns(), {}, {}};
+  for (auto record = records.begin(); record != records.end(); record += 1 + num_columns()) {
+    all.labels.push_back(static_cast<int32_t>(*record));
+    all.values.insert(all.values.end(), record + 1, record + 1 + num_columns());
+  }
+  return all;
 }
 
 HostRows Dataset::sample(int64_t count) const {
+  if (num_rows() == 0) return {num_columns(), std::vector<double>(num_columns()), {}};
   count = std::min(count, num_rows());
   std::vector<int64_t> rows(count);
   for (int64_t i = 0; i < count; ++i) {
     rows[i] = start_of_run(i, num_rows(), count) +
               static_cast<int64_t>(kernels::scramble(i) % (num_rows() / count));
   }
-  return gather(rows);
+  return gather_own(rows);
+}
+
+TotalsBuffer::TotalsBuffer(const Dataset& data, const kernels::RecordLayout& layout,
+                           int64_t num_clusters, int64_t symbol_limbs)
+    : data_(data),
+      num_clusters_(num_clusters),
+      totals_{layout, {}},
+      limbs_(
+          Buffer<int64_t>::filled(data.backend(), totals_.offset(num_clusters) + symbol_limbs, 0)),
+      merged_limbs_(data.backend(), data.ranks().is_alone() ? 0 : limbs_.size()) {
+  totals_.limbs = {limbs_.data(), limbs_.size()};
+  merged_ = totals_;
+  if (!data.ranks().is_alone()) merged_.limbs.data = merged_limbs_.data();
+}
+
+void TotalsBuffer::merge() const {
+  if (data_.ranks().is_alone()) return;
+  data_.backend().upload(merged_limbs_.data(), data_.read_sum(limbs_).data(), limbs_.bytes());
+  forget_moves();  // as an update does with the merged ones
 }
 
 ClusterHeads TotalsBuffer::read_heads() const {
   constexpr int64_t kLimbBytes = sizeof(int64_t);
   const kernels::RecordLayout head = totals_.layout.head();
-  const Buffer<int64_t> packed(backend_, num_clusters_ * head.num_limbs());
-  backend_.run(kernels::PackElements{
-      {reinterpret_cast<const std::byte*>(limbs_.data() + totals_.offset(0)), ElementType::int64},
+  const Buffer<int64_t> packed(data_.backend(), num_clusters_ * head.num_limbs());
+  data_.backend().run(kernels::PackElements{
+      {reinterpret_cast<const std::byte*>(merged_.limbs.data + totals_.offset(0)),
+       ElementType::int64},
       {2,
        {{head.num_limbs(), {kLimbBytes}},
         {num_clusters_, {totals_.layout.num_limbs() * kLimbBytes}}}},

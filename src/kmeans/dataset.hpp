@@ -1,10 +1,12 @@
-// The rows of one problem, as shards on one back end.
+// The rows of one problem: this rank's as shards, and how its findings merge with the other ranks'.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "backend/ranks.hpp"
 #include "kmeans/symbol_codec.hpp"
 
 namespace warptally::detail {
@@ -32,17 +34,48 @@ struct PackedSymbols {
   Buffer<uint32_t> storage;  // empty if the caller's rows are already words
 };
 
+using VisitShard = std::function<void(const kernels::Shard& shard)>;
+
+// For rows that stay on the host, and pass through the back end in each step.
+struct RowStream {
+  Backend* host = nullptr;
+  int64_t longest_shard = 0;
+  std::function<void(const VisitShard& visit)> for_each{};
+};
+
 // Every pass over the rows goes shard by shard, and gives something that merges in any order:
-// integer totals, maxima, or a few candidate rows. So where the shards are cut changes no result.
+// integer totals, maxima, or a few candidate rows. So neither where the shards are cut nor which
+// rank has them changes a result. Rows are numbered within the rank, except where it says
+// otherwise.
 class Dataset {
  public:
-  // The scans must have found nothing bad. `row_scan` matters only for numbers, and `weight_scan`
-  // only if there are weights.
-  Dataset(Backend& backend, const kernels::Shard& all_rows, const kernels::ScanResult& row_scan,
-          const kernels::ScanResult& weight_scan, std::optional<PackedSymbols> symbols);
+  // The scans cover every rank, and must have found nothing bad. `row_scan` matters only for
+  // numbers, and `weight_scan` only if there are weights.
+  Dataset(Backend& backend, const Ranks& ranks, const kernels::Shard& all_rows,
+          const kernels::ScanResult& row_scan, const kernels::ScanResult& weight_scan,
+          std::optional<PackedSymbols> symbols, RowStream stream = {});
 
   [[nodiscard]] Backend& backend() const { return backend_; }
-  [[nodiscard]] std::span<const kernels::Shard> shards() const { return shards_; }
+  [[nodiscard]] const Ranks& ranks() const { return ranks_; }
+  [[nodiscard]] bool is_streamed() const { return stream_.host != nullptr; }
+
+  // A shard that is streamed lasts only for its visit.
+  void for_each_shard(const VisitShard& visit) const;
+  [[nodiscard]] int64_t longest_shard() const;
+  // The shards where they lie, for work that needs no centres.
+  [[nodiscard]] Backend& home() const { return is_streamed() ? *stream_.host : backend_; }
+  [[nodiscard]] std::span<const kernels::Shard> home_shards() const { return shards_; }
+
+  template <class T>
+  [[nodiscard]] Buffer<T> one_for_each_row() const {
+    return {backend_, num_rows(), is_streamed() ? Place::host : Place::device};
+  }
+
+  // The sum of every rank's limbs, on the host.
+  [[nodiscard]] std::vector<int64_t> read_sum(const Buffer<int64_t>& limbs) const {
+    return ranks_.sum(limbs.read());
+  }
+
   [[nodiscard]] int64_t num_rows() const { return all_rows_.x.num_rows; }
   [[nodiscard]] int64_t num_columns() const { return all_rows_.x.num_columns; }
   [[nodiscard]] bool is_weighted() const { return all_rows_.is_weighted(); }
@@ -62,23 +95,37 @@ class Dataset {
 
   void clear_labels() const;
 
-  [[nodiscard]] HostRows gather(std::span<const int64_t> rows, bool with_labels = false) const;
+  [[nodiscard]] HostRows gather_own(std::span<const int64_t> rows, bool with_labels = false) const;
+  // For rows that are numbered over all ranks. Every rank gets them all.
+  [[nodiscard]] HostRows gather(std::span<const int64_t> rows) const;
   // The same into the back end's memory. Real must hold the values.
   template <class Real>
-  [[nodiscard]] Buffer<Real> gather_here(std::span<const int64_t> rows,
-                                         int32_t* labels = nullptr) const {
-    const auto wanted = Buffer<int64_t>::copy_of(backend_, rows);
-    Buffer<Real> values(backend_, wanted.size() * num_columns());
-    for (const kernels::Shard& shard : shards_)
-      backend_.run(
-          kernels::GatherRows<Real>{shard, wanted.data(), wanted.size(), values.data(), labels});
-    return values;
+  [[nodiscard]] Buffer<Real> gather_here(std::span<const int64_t> rows) const {
+    if (ranks_.is_alone() && !is_streamed()) return gather_at_home<Real>(rows, nullptr);
+    const std::vector<double> values = gather(rows).values;
+    return Buffer<Real>::copy_of(backend_, std::vector<Real>(values.begin(), values.end()));
   }
-  // Up to `count` rows from all over, at places that no regular pattern lines up with.
+  // Every rank's rows, in rank order, with their labels if they have any.
+  [[nodiscard]] HostRows join(HostRows own) const;
+
+  // Up to `count` of this rank's rows, at places that no regular pattern lines up with, or else one
+  // row of zeros. Only the speed may depend on them.
   [[nodiscard]] HostRows sample(int64_t count) const;
 
  private:
+  template <class Real>
+  [[nodiscard]] Buffer<Real> gather_at_home(std::span<const int64_t> rows, int32_t* labels) const {
+    const auto wanted = Buffer<int64_t>::copy_of(home(), rows);
+    Buffer<Real> values(home(), wanted.size() * num_columns());
+    for (const kernels::Shard& shard : shards_)
+      home().run(
+          kernels::GatherRows<Real>{shard, wanted.data(), wanted.size(), values.data(), labels});
+    return values;
+  }
+
   Backend& backend_;
+  Ranks ranks_;
+  RowStream stream_;
   kernels::Shard all_rows_;
   std::vector<kernels::Shard> shards_;
   kernels::ScanResult row_scan_;
@@ -104,27 +151,28 @@ struct ClusterHeads {
 // The storage behind a kernels::ClusterTotals. It starts at zero.
 class TotalsBuffer {
  public:
-  TotalsBuffer(Backend& backend, const kernels::RecordLayout& layout, int64_t num_clusters,
-               int64_t symbol_limbs = 0)
-      : backend_(backend),
-        num_clusters_(num_clusters),
-        totals_{layout, {}},
-        limbs_(Buffer<int64_t>::filled(backend, totals_.offset(num_clusters) + symbol_limbs, 0)) {
-    totals_.limbs = {limbs_.data(), limbs_.size()};
-  }
+  TotalsBuffer(const Dataset& data, const kernels::RecordLayout& layout, int64_t num_clusters,
+               int64_t symbol_limbs = 0);
 
+  // Of this rank's rows, for adding to.
   [[nodiscard]] const kernels::ClusterTotals& view() const { return totals_; }
+  // Of every rank's, as they were at the last merge(). For a rank alone it is the same memory.
+  [[nodiscard]] const kernels::ClusterTotals& merged() const { return merged_; }
+  void merge() const;
+  // From those.
   [[nodiscard]] ClusterHeads read_heads() const;
   // Clears the record of the rows that have moved.
   void forget_moves() const {
-    backend_.fill(limbs_.data(), 0, totals_.offset(0) * sizeof(int64_t));
+    data_.backend().fill(limbs_.data(), 0, totals_.offset(0) * sizeof(int64_t));
   }
 
  private:
-  Backend& backend_;
+  const Dataset& data_;
   int64_t num_clusters_;
   kernels::ClusterTotals totals_;
+  kernels::ClusterTotals merged_;
   Buffer<int64_t> limbs_;
+  Buffer<int64_t> merged_limbs_;
 };
 
 }  // namespace warptally::detail

@@ -34,18 +34,19 @@ std::optional<HostRows> distinct_rows(const Dataset& data, const kernels::FarRow
   for (const int32_t row : slots.read()) {
     if (row >= 0) found.push_back(rows.shard.first_row + row);
   }
-  return data.gather(found, rows.estimates != nullptr);
+  return data.gather_own(found, rows.estimates != nullptr);
 }
 
-// No row with an estimate below the result is among the `count` farthest distinct rows.
+// No row with an estimate below the result is among this rank's `count` farthest distinct rows.
+// Those include each of its rows that is among the farthest of all ranks.
 double find_cutoff(const Dataset& data, const kernels::Centers& centers, uint32_t* estimates,
                    int64_t count) {
   const auto slots =
       Buffer<uint64_t>::filled(data.backend(), power_of_two_from(8 * count + 512), 0);
-  for (const kernels::Shard& shard : data.shards()) {
+  data.for_each_shard([&](const kernels::Shard& shard) {
     data.backend().run(kernels::MarkFarthest{
         {{shard, centers}, estimates}, slots.data(), static_cast<uint64_t>(slots.size() - 1)});
-  }
+  });
   std::vector<uint64_t> marks = slots.read();
   std::ranges::nth_element(marks, marks.begin() + (count - 1), std::greater{});
   return kernels::surely_nearer_below(std::bit_cast<double>(marks[count - 1]), centers.num_columns);
@@ -53,6 +54,7 @@ double find_cutoff(const Dataset& data, const kernels::Centers& centers, uint32_
 
 struct FarRow {
   Point point;
+  int32_t label;
   const double* center;
 };
 
@@ -75,23 +77,34 @@ std::set<FarRow, ServedBefore> find_farthest(const Dataset& data, const kernels:
                                              const std::vector<double>& host_centers,
                                              uint32_t* estimates, double cutoff, int64_t count) {
   std::set<FarRow, ServedBefore> farthest(ServedBefore{&data});
-  std::vector<kernels::Shard> pending(data.shards().begin(), data.shards().end());
-  while (!pending.empty()) {
-    const kernels::Shard shard = pending.back();
-    pending.pop_back();
-    const std::optional<HostRows> found = distinct_rows(data, {{shard, centers}, estimates}, cutoff,
-                                                        2 * count + tuning().spare_far_rows);
-    if (!found) {  // very many tie, and halving keeps the memory bounded
-      const int64_t half = shard.x.num_rows / 2;
-      pending.push_back(shard.slice(0, half));
-      pending.push_back(shard.slice(half, shard.x.num_rows - half));
-      continue;
-    }
-    for (int64_t i = 0; i < found->size(); ++i) {
-      farthest.insert({point_of(*found, i), &host_centers[found->labels[i] * centers.num_columns]});
+  const auto offer = [&](const HostRows& rows) {
+    for (int64_t i = 0; i < rows.size(); ++i) {
+      const int32_t label = rows.labels[i];
+      farthest.insert({point_of(rows, i), label, &host_centers[label * centers.num_columns]});
       if (std::ssize(farthest) > count) farthest.erase(std::prev(farthest.end()));
     }
+  };
+  data.for_each_shard([&](const kernels::Shard& whole) {
+    for (std::vector pending{whole}; !pending.empty();) {
+      const kernels::Shard shard = pending.back();
+      pending.pop_back();
+      if (const auto found = distinct_rows(data, {{shard, centers}, estimates}, cutoff,
+                                           2 * count + tuning().spare_far_rows)) {
+        offer(*found);
+      } else {  // very many tie, and halving keeps the memory bounded
+        const int64_t half = shard.x.num_rows / 2;
+        pending.push_back(shard.slice(0, half));
+        pending.push_back(shard.slice(half, shard.x.num_rows - half));
+      }
+    }
+  });
+
+  HostRows own{centers.num_columns, {}, {}};
+  for (const FarRow& row : farthest) {
+    own.values.insert(own.values.end(), row.point.begin(), row.point.end());
+    own.labels.push_back(row.label);
   }
+  offer(data.join(std::move(own)));
   return farthest;
 }
 
@@ -110,7 +123,7 @@ void with_empty_clusters_served(const Dataset& data, const CenterBuffer& centers
   Backend& backend = data.backend();
   const kernels::Centers view = centers.view();
   const std::vector<int32_t> empty = find_empty_clusters(totals.read_heads());
-  const Buffer<uint32_t> estimates(backend, data.num_rows());
+  const auto estimates = data.one_for_each_row<uint32_t>();
   const double cutoff = find_cutoff(data, view, estimates.data(), std::ssize(empty));
   const std::vector<double> host_centers = centers.read();
 
@@ -129,7 +142,7 @@ void with_empty_clusters_served(const Dataset& data, const CenterBuffer& centers
   const auto takers = Buffer<int32_t>::copy_of(backend, host_takers);
 
   const auto move_copies = [&](bool go_back) {
-    for (const kernels::Shard& shard : data.shards()) {
+    data.for_each_shard([&](const kernels::Shard& shard) {
       backend.run(kernels::MoveCopies{{{shard, view}, estimates.data()},
                                       cutoff,
                                       taken.data(),
@@ -138,7 +151,7 @@ void with_empty_clusters_served(const Dataset& data, const CenterBuffer& centers
                                       go_back,
                                       totals.view().layout,
                                       totals.view().limbs});
-    }
+    });
   };
   move_copies(false);
   update();
@@ -148,13 +161,24 @@ void with_empty_clusters_served(const Dataset& data, const CenterBuffer& centers
 
 std::optional<int64_t> count_distinct_rows_below(const Dataset& data, int64_t bound) {
   std::set<Point> distinct;
-  for (const kernels::Shard& shard : data.shards()) {
+  bool has_enough = false;
+  const auto offer = [&](const HostRows& rows) {
+    for (int64_t i = 0; i < rows.size(); ++i) distinct.insert(point_of(rows, i));
+    has_enough = std::ssize(distinct) >= bound;
+  };
+  data.for_each_shard([&](const kernels::Shard& shard) {
+    if (has_enough) return;
     const std::optional<HostRows> found = distinct_rows(data, {{shard, {}}, nullptr}, 0, bound - 1);
-    if (!found) return std::nullopt;
-    for (int64_t i = 0; i < found->size(); ++i) distinct.insert(point_of(*found, i));
-    if (std::ssize(distinct) >= bound) return std::nullopt;
-  }
-  return std::ssize(distinct);
+    has_enough = !found;
+    if (found) offer(*found);
+  });
+  if (data.ranks().any(has_enough)) return std::nullopt;
+
+  HostRows own{data.num_columns(), {}, {}};
+  for (const Point& point : distinct)
+    own.values.insert(own.values.end(), point.begin(), point.end());
+  offer(data.join(std::move(own)));
+  return has_enough ? std::nullopt : std::optional(std::ssize(distinct));
 }
 
 }  // namespace warptally::detail

@@ -22,7 +22,7 @@ class Euclidean : public Geometry {
   }
 
   [[nodiscard]] TotalsBuffer make_totals() const override {
-    return {data().backend(), data().record_layout(1), num_centers()};
+    return {data(), data().record_layout(1), num_centers()};
   }
 
   void update(const kernels::ClusterTotals& totals, const kernels::Centers& current,
@@ -84,9 +84,9 @@ class Filtered final : public Euclidean {
       backend.run(kernels::FillCoarseCells{inputs});
       backend.run(kernels::FillFineCells{inputs});
     }
-    for (const kernels::Shard& shard : data().shards()) {
+    data().for_each_shard([&](const kernels::Shard& shard) {
       backend.assign({shard, centers, frame_, grid_, totals, gate});
-    }
+    });
   }
 
  private:

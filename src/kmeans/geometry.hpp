@@ -18,7 +18,7 @@ struct Squares {
 
 class Geometry {
  public:
-  // These require at least one row. The first is for numbers, and the second for bits and codes.
+  // The first is for numbers, and the second for bits and codes.
   static std::unique_ptr<Geometry> euclidean(const Dataset& data, int32_t num_centers,
                                              bool has_narrow_centers);
   static std::unique_ptr<Geometry> symbolic(const Dataset& data, int32_t num_centers);

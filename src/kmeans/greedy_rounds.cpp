@@ -27,7 +27,7 @@ class Sample {
       : values_(data.gather_here<Real>(rows)),
         labels_(data.backend(), std::ssize(rows)),
         distances_(data.backend(), std::ssize(rows)),
-        data_(data.backend(),
+        data_(data.backend(), Ranks::alone(std::ssize(rows)),
               {kernels::Matrix::dense(values_.data(), element_type_of<Real>(), std::ssize(rows),
                                       data.num_columns()),
                {},
@@ -40,7 +40,7 @@ class Sample {
   std::span<const double> distances_to(std::span<const int64_t> rows) {
     const CenterBuffer centers = geometry_->make_centers(data_.gather_here<double>(rows));
     geometry_->assign_afresh(centers.view());
-    for (const kernels::Shard& shard : data_.shards())
+    for (const kernels::Shard& shard : data_.home_shards())
       data_.backend().run(
           kernels::EstimateDistances{{shard, centers.view()}, scale_, distances_.data()});
     distances_.read_into(host_distances_);

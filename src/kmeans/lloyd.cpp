@@ -20,15 +20,20 @@ Squares::Squares(const Dataset& data)
       limbs(Buffer<int64_t>::filled(data.backend(), layout.num_limbs(), 0)) {
   const bool has_bands = layout.num_columns > kernels::kMaxFixedColumns;
   const kernels::RecordLayout by_row = has_bands ? layout.head() : layout;
-  for (const kernels::Shard& shard : data.shards()) {
+  data.for_each_shard([&](const kernels::Shard& shard) {
     data.backend().run(kernels::AddSquares{shard, by_row, {limbs.data(), by_row.num_limbs()}});
-    if (!has_bands) continue;
+    if (!has_bands) return;
     data.backend().run(kernels::AddSquaresInBands{plan_bands(data, shard, layout, limbs.data())});
-  }
+  });
+  if (!data.ranks().is_alone()) limbs.write(data.read_sum(limbs));
 }
 
 Lloyd::Lloyd(const Geometry& geometry, const KMeansOptions& options)
-    : geometry_(geometry), data_(geometry.data()), options_(options), squares_(data_) {}
+    : geometry_(geometry),
+      data_(geometry.data()),
+      options_(options),
+      squares_(data_),
+      has_callback_(data_.ranks().any(options.callback != nullptr)) {}
 
 Fit Lloyd::run(const Buffer<double>& start) const {
   // Each step assigns to one set of centres, and then writes the other, which held the last step's.
@@ -39,11 +44,11 @@ Fit Lloyd::run(const Buffer<double>& start) const {
   Buffer<kernels::StepReport> reports(data_.backend(), kLongestBurst);
   data_.clear_labels();
 
+  const bool waits_each_step = has_callback_ || data_.is_streamed() || !data_.ranks().is_alone();
   Clusters result;
   for (int64_t burst = kFirstBurst;; burst = std::min(2 * burst, kLongestBurst)) {
     const int64_t first = std::ssize(result.moved);
-    const int64_t length =
-        options_.callback ? 1 : 1 + std::min(burst - 1, options_.max_iter - first);
+    const int64_t length = waits_each_step ? 1 : 1 + std::min(burst - 1, options_.max_iter - first);
     reports.fill(0);
     for (int64_t i = 0; i < length; ++i) {
       const CenterBuffer& current = centers(first + i);
@@ -60,7 +65,9 @@ Fit Lloyd::run(const Buffer<double>& start) const {
       result.moved.push_back(report.moved);
       result.converged =
           step > 0 && (report.moved_no_weight || (report.within_tolerance && !has_empty));
-      const bool is_told_to_stop = options_.callback && options_.callback(step, report.moved);
+      const bool is_told_to_stop =
+          has_callback_ &&
+          data_.ranks().any(options_.callback && options_.callback(step, report.moved));
       if (result.converged || is_told_to_stop || step == options_.max_iter) {
         summarise(totals, current, result);
         return {std::move(result), current.copy_reported()};
@@ -79,7 +86,8 @@ Fit Lloyd::run(const Buffer<double>& start) const {
 void Lloyd::update(const TotalsBuffer& totals, const CenterBuffer& current,
                    const CenterBuffer& next, kernels::Gate gate,
                    kernels::StepReport* report) const {
-  geometry_.update(totals.view(), current.view(), next.view(),
+  totals.merge();
+  geometry_.update(totals.merged(), current.view(), next.view(),
                    {squares_.layout.weight(squares_.limbs.data()), options_.tol, gate, report});
 }
 
@@ -88,7 +96,7 @@ void Lloyd::summarise(const TotalsBuffer& totals, const CenterBuffer& centers,
   const ClusterHeads heads = totals.read_heads();
   for (int32_t cluster = 0; cluster < heads.size(); ++cluster)
     result.counts.push_back(heads.count(cluster));
-  result.inertia = geometry_.inertia(centers.view(), totals.view(), squares_);
+  result.inertia = geometry_.inertia(centers.view(), totals.merged(), squares_);
   if (!find_empty_clusters(heads).empty())
     result.num_distinct_rows = count_distinct_rows_below(data_, heads.size());
 }

@@ -33,6 +33,7 @@ class Lloyd {
   const Dataset& data_;
   const KMeansOptions& options_;
   Squares squares_;
+  bool has_callback_;  // on any rank
 };
 
 }  // namespace warptally::detail

@@ -67,12 +67,15 @@ std::vector<Entry> in_order_of_rows(const std::vector<Entry>& entries, int64_t n
 // Each draw has at least `wanted` winners if it has that many entries, and seldom a quarter more.
 Winners hold_lottery(const Dataset& data, kernels::Lottery lottery, int64_t wanted) {
   Backend& backend = data.backend();
+  // Each row draws by its number among those of all ranks.
+  const int64_t first_row = data.ranks().first_row();
+  lottery.key += static_cast<uint64_t>(first_row) * kernels::kGoldenRatio;
   const auto bins = Buffer<int64_t>::filled(backend, int64_t{kNumDraws} * kernels::kTicketBins, 0);
-  for (const kernels::Shard& shard : data.shards()) {
+  data.for_each_shard([&](const kernels::Shard& shard) {
     lottery.shard = shard;
     backend.run(kernels::CountTickets{lottery, {bins.data(), bins.size()}});
-  }
-  const std::vector<int64_t> tickets = bins.read();
+  });
+  const std::vector<int64_t> tickets = data.read_sum(bins);
 
   kernels::CollectWinners collect{lottery, {}, nullptr, nullptr};
   int64_t most_winners = 0;
@@ -88,13 +91,15 @@ Winners hold_lottery(const Dataset& data, kernels::Lottery lottery, int64_t want
   const auto num_winners = Buffer<int64_t>::filled(backend, 1, 0);
   collect.winners = winners.data();
   collect.num_winners = num_winners.data();
-  for (const kernels::Shard& shard : data.shards()) {
+  data.for_each_shard([&](const kernels::Shard& shard) {
     collect.shard = shard;
     backend.run(collect);
-  }
+  });
 
-  return {in_order_of_rows(winners.read(num_winners.read()[0]), data.num_rows()),
-          std::to_array(collect.thresholds)};
+  std::vector<Entry> entries =
+      in_order_of_rows(winners.read(num_winners.read()[0]), data.num_rows());
+  for (Entry& entry : entries) entry.row += first_row;
+  return {data.ranks().join(std::move(entries)), std::to_array(collect.thresholds)};
 }
 
 Winners draw_by_weight(const Dataset& data, uint64_t key, int64_t wanted) {
@@ -123,8 +128,9 @@ Sample sample_by_importance(const Geometry& geometry, std::span<const int64_t> r
                             double distance_scale, uint64_t key) {
   const Dataset& data = geometry.data();
   const CenterBuffer centers = geometry.make_centers(data.gather_here<double>(rough_rows));
-  const TotalsBuffer totals(data.backend(), data.record_layout(0), geometry.num_centers());
+  const TotalsBuffer totals(data, data.record_layout(0), geometry.num_centers());
   geometry.assign_afresh(centers.view(), totals.view());
+  totals.merge();
 
   const double weight_scale = weight_scale_of(data);
   const ClusterHeads heads = totals.read_heads();
@@ -135,11 +141,13 @@ Sample sample_by_importance(const Geometry& geometry, std::span<const int64_t> r
     host_factors[cluster] = 1 / kernels::Lottery::clamped(exact::round_to<double>(weight.value()));
   }
   const auto factors = Buffer<double>::copy_of(data.backend(), host_factors);
-  const Buffer<double> distances(data.backend(), goes_in_rounds(data) ? data.num_rows() : 0);
-  for (const kernels::Shard& shard : data.shards()) {
-    if (distances.size() == 0) break;
-    data.backend().run(
-        kernels::EstimateDistances{{shard, centers.view()}, distance_scale, distances.data()});
+  Buffer<double> distances;
+  if (goes_in_rounds(data)) {
+    distances = data.one_for_each_row<double>();
+    data.for_each_shard([&](const kernels::Shard& shard) {
+      data.backend().run(
+          kernels::EstimateDistances{{shard, centers.view()}, distance_scale, distances.data()});
+    });
   }
   const kernels::Lottery lottery{
       {{}, centers.view()}, key, weight_scale, factors.data(), distance_scale, distances.data()};
@@ -159,7 +167,7 @@ std::vector<int64_t> seed_greedily(const Geometry& geometry, uint64_t seed, cpu:
   const Dataset& data = geometry.data();
   const int64_t count = geometry.num_centers();
   const int64_t sample_size = sample_size_for(geometry);
-  const bool has_few_rows = data.num_rows() <= 3 * sample_size;
+  const bool has_few_rows = data.ranks().total_rows() <= 3 * sample_size;
   const Winners winners =
       draw_by_weight(data, key_for(seed, 0), has_few_rows ? INT64_MAX : sample_size / 2);
   Sample sample = sample_of(winners);
@@ -169,13 +177,17 @@ std::vector<int64_t> seed_greedily(const Geometry& geometry, uint64_t seed, cpu:
   const double scale = outline_of(data.gather(few), false).scale;
 
   const auto choose = [&](int num_trials, uint64_t key) {
+    if (data.ranks().rank() != 0) {  // which chooses for all, from their rows
+      std::ignore = data.gather(sample.rows);
+      return data.ranks().join(std::vector<int64_t>{});
+    }
     std::vector<int64_t> chosen =
         goes_in_rounds(data)
             ? choose_in_rounds(data, sample.rows, sample.weights, scale, count, key)
             : choose_greedily(data.gather(sample.rows), sample.weights, data.coding(), scale, count,
                               num_trials, key, workers);
     for (int64_t& row : chosen) row = sample.rows[row];
-    return chosen;
+    return data.ranks().join(std::move(chosen));
   };
   if (!sample.has_every_row) {
     const std::vector<int64_t> rough =
@@ -189,37 +201,50 @@ std::vector<int64_t> seed_at_random(const Dataset& data, int64_t count, uint64_t
   return luckiest_rows(draw_by_weight(data, key_for(seed, 0), count).entries, count);
 }
 
-// Turns each of the rising ranks r into the row of the r-th row with weight.
+// Turns each of the rising numbers i into the row of the i-th row with weight.
 void locate_weighted_rows(const Dataset& data, std::span<const std::vector<int64_t>> run_counts,
-                          std::span<int64_t> ranks) {
+                          std::span<int64_t> places) {
   int64_t passed = 0;
   for (size_t i = 0; i < run_counts.size(); ++i) {
     std::vector<int64_t> starts;
     for (int64_t run = 0; run < std::ssize(run_counts[i]); passed += run_counts[i][run++]) {
-      while (starts.size() < ranks.size() && ranks[starts.size()] < passed + run_counts[i][run]) {
-        starts.push_back(run * kernels::kRowsPerRun + ranks[starts.size()] - passed);
+      while (starts.size() < places.size() && places[starts.size()] < passed + run_counts[i][run]) {
+        starts.push_back(run * kernels::kRowsPerRun + places[starts.size()] - passed);
       }
     }
-    const auto rows = Buffer<int64_t>::copy_of(data.backend(), starts);
-    data.backend().run(kernels::SkipWeightedRows{data.shards()[i], rows.data(), rows.size()});
-    std::ranges::copy(rows.read(), ranks.begin());
-    ranks = ranks.subspan(starts.size());
+    const auto rows = Buffer<int64_t>::copy_of(data.home(), starts);
+    data.home().run(kernels::SkipWeightedRows{data.home_shards()[i], rows.data(), rows.size()});
+    std::ranges::copy(rows.read(), places.begin());
+    places = places.subspan(starts.size());
   }
 }
 
+std::vector<int64_t> evenly_spaced(int64_t count, int64_t size) {
+  std::vector<int64_t> places(count);
+  for (int64_t i = 0; i < count; ++i) places[i] = start_of_run(i, size, count);
+  return places;
+}
+
 std::vector<int64_t> seed_evenly(const Dataset& data, int64_t count) {
-  int64_t num_eligible = data.is_weighted() ? 0 : data.num_rows();
+  const Ranks& ranks = data.ranks();
+  if (!data.is_weighted()) return evenly_spaced(count, ranks.total_rows());
+  int64_t num_own = 0;
   std::vector<std::vector<int64_t>> run_counts;
-  for (const kernels::Shard& shard : data.shards()) {
-    if (!data.is_weighted()) break;
-    const Buffer<int64_t> counts(data.backend(), kernels::CountWeightedRows{shard, nullptr}.size());
-    data.backend().run(kernels::CountWeightedRows{shard, counts.data()});
-    for (const int64_t in_run : run_counts.emplace_back(counts.read())) num_eligible += in_run;
+  for (const kernels::Shard& shard : data.home_shards()) {
+    const Buffer<int64_t> counts(data.home(), kernels::CountWeightedRows{shard, nullptr}.size());
+    data.home().run(kernels::CountWeightedRows{shard, counts.data()});
+    for (const int64_t in_run : run_counts.emplace_back(counts.read())) num_own += in_run;
   }
-  std::vector<int64_t> rows(count);
-  for (int64_t i = 0; i < count; ++i) rows[i] = start_of_run(i, num_eligible, count);
+  const std::vector<int64_t> by_rank = ranks.join(std::vector{num_own});
+  const int64_t num_before = std::reduce(by_rank.begin(), by_rank.begin() + ranks.rank());
+
+  std::vector<int64_t> rows;
+  for (const int64_t place : evenly_spaced(count, std::reduce(by_rank.begin(), by_rank.end()))) {
+    if (place >= num_before && place < num_before + num_own) rows.push_back(place - num_before);
+  }
   locate_weighted_rows(data, run_counts, rows);
-  return rows;
+  for (int64_t& row : rows) row += ranks.first_row();
+  return ranks.join(std::move(rows));
 }
 
 }  // namespace

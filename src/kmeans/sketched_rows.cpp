@@ -57,11 +57,15 @@ SketchedRows::SketchedRows(const Dataset& data) : data_(data) {
   origin_ = Buffer<double>::copy_of(backend, outline.origin);
   frame_ = outline.frame;
   frame_.frame.origin = origin_.data();
-  for (const kernels::Shard& shard : data.shards()) {
-    shards_.emplace_back(data, shard.x.num_rows, Sketch::kGpuRowTileBits);
-    backend.run(kernels::DrawSketch{shard.x, frame_, shards_.back().view});
+  const int64_t longest = data.longest_shard();
+  if (data.is_streamed()) {
+    shards_.emplace_back(data, longest, Sketch::kGpuRowTileBits);
+  } else {
+    for (const kernels::Shard& shard : data.home_shards()) {
+      shards_.emplace_back(data, shard.x.num_rows, Sketch::kGpuRowTileBits);
+      backend.run(kernels::DrawSketch{shard.x, frame_, shards_.back().view});
+    }
   }
-  const int64_t longest = data.shards()[0].x.num_rows;
   nearest_ = {backend, longest};
   static_assert(kernels::SketchStep::kScratchBytesPerRow == 2 * sizeof(kernels::Move));
   scratch_ = {backend, longest * kernels::SketchStep::kScratchBytesPerRow};
@@ -79,14 +83,16 @@ void SketchedRows::assign(const kernels::Centers& centers, const kernels::Center
                                                          centers.count, centers.num_columns),
                                   frame_, centers_.view, bound, centers.is_repeat, biases_.data(),
                                   gate});
-  for (size_t i = 0; i < shards_.size(); ++i) {
-    const kernels::Shard& shard = data_.shards()[i];
+  size_t num_visited = 0;
+  data_.for_each_shard([&](const kernels::Shard& shard) {
+    const Sketch& rows = shards_[data_.is_streamed() ? 0 : num_visited++].view;
+    if (data_.is_streamed()) backend.run(kernels::DrawSketch{shard.x, frame_, rows});
     const bool has_totals = totals.limbs.size != 0;
-    backend.search_sketches({shard, centers, previous, shards_[i].view, centers_.view,
-                             biases_.data(), bound, frame_,
-                             has_totals ? nearest_.data() : shard.labels, scratch_.data(), gate});
+    backend.search_sketches({shard, centers, previous, rows, centers_.view, biases_.data(), bound,
+                             frame_, has_totals ? nearest_.data() : shard.labels, scratch_.data(),
+                             gate});
     if (has_totals) relabel({shard, nearest_.data(), totals, gate}, centers.count);
-  }
+  });
 }
 
 void SketchedRows::relabel(const kernels::Relabelling& relabelling, int32_t num_centers) {

@@ -37,10 +37,10 @@ class SketchedRows {
   const Dataset& data_;
   Buffer<double> origin_;
   kernels::SketchFrame frame_{};
-  std::vector<SketchBuffer> shards_;
+  std::vector<SketchBuffer> shards_;  // or one that each streamed shard is drawn in
   SketchBuffer centers_;
   Buffer<float> biases_;
-  // These are as long as the first shard needs, which is the longest. The scratch serves the search
+  // These are as long as the longest shard needs. The scratch serves the search
   // and then the moves.
   Buffer<int32_t> nearest_;
   Buffer<std::byte> scratch_;

@@ -18,8 +18,7 @@ class Symbolic final : public Geometry {
     const kernels::SymbolTotals symbols(records,
                                         {.count = num_centers(), .coding = data().coding()});
     const int64_t num_limbs = symbols.cell(data().codec().num_groups(), 0);
-    return {data().backend(), records.layout, num_centers(),
-            num_limbs - records.offset(num_centers())};
+    return {data(), records.layout, num_centers(), num_limbs - records.offset(num_centers())};
   }
 
   void assign(const kernels::Centers& centers, const kernels::Centers& previous,
@@ -28,14 +27,14 @@ class Symbolic final : public Geometry {
     const kernels::Limbs records{totals.limbs.data, totals.offset(num_centers())};
     const bool has_totals = totals.limbs.size != 0;
     if (has_totals && nearest_.size() == 0)
-      nearest_ = Buffer<int32_t>(backend, data().shards()[0].x.num_rows);
-    for (const kernels::Shard& shard : data().shards()) {
+      nearest_ = Buffer<int32_t>(backend, data().longest_shard());
+    data().for_each_shard([&](const kernels::Shard& shard) {
       const kernels::SymbolStep step{
           shard, centers, previous, has_totals ? nearest_.data() : shard.labels, totals, gate};
       backend.find_nearest_symbols(step);
       if (totals.limbs.size > records.size) backend.move_symbols(step);
       if (has_totals) backend.run(kernels::CommitLabels{step, records});
-    }
+    });
   }
 
   void update(const kernels::ClusterTotals& totals, const kernels::Centers& current,
@@ -48,17 +47,17 @@ class Symbolic final : public Geometry {
                                const Squares& /*squares*/) const override {
     const exact::Window window = (data().weight_range() * exact::TermRange{0, 0, 2}).window();
     const auto limbs = Buffer<int64_t>::filled(data().backend(), window.num_limbs, 0);
-    for (const kernels::Shard& shard : data().shards()) {
+    data().for_each_shard([&](const kernels::Shard& shard) {
       data().backend().run(
           kernels::AddDistances{{shard, centers}, window.origin, {limbs.data(), limbs.size()}});
-    }
+    });
     exact::Accumulator<2> sum;
-    sum.add(exact::Total{limbs.read().data(), window});
+    sum.add(exact::Total{data().read_sum(limbs).data(), window});
     return exact::round_to<double>(sum.value());
   }
 
  private:
-  // The new labels of a shard, while the old ones are still needed. The first shard is the longest.
+  // The new labels of a shard, while the old ones are still needed.
   mutable Buffer<int32_t> nearest_;
 };
 

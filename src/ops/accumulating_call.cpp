@@ -2,6 +2,7 @@
 
 #include "accumulators/byte_format.hpp"
 #include "ops/flat_order.hpp"
+#include "ops/pieces.hpp"
 #include "ops/rounding_call.hpp"
 
 namespace warptally::detail {
@@ -13,23 +14,32 @@ kernels::StoredTotals bring_totals(Call& call, const LastingTotals& totals) {
 
 }  // namespace
 
-ArrayView AccumulatingCall::bring_values(std::string_view argument, const ArrayView& values,
-                                         ElementType type) {
-  ArrayView brought = bring(values);
-  const auto numbers = kernels::NumberSet::of(type);
-  if (numbers.includes(kernels::NumberSet::of(values.type))) return brought;
+void AccumulatingCall::for_each_piece(std::vector<ArrayView> arrays,
+                                      const std::function<void(std::span<const ArrayView>)>& add) {
+  Pieces::for_totals(call_, std::move(arrays)).for_each([&](auto piece, int64_t first_row) {
+    first_row_ = first_row;
+    add(piece);
+  });
+}
 
-  const FlatOrder order(brought);
-  const ArrayView flat = order.flatten(call_, brought);
+void AccumulatingCall::check_values(std::string_view argument, const ArrayView& values,
+                                    ElementType type) {
+  const auto numbers = kernels::NumberSet::of(type);
+  if (numbers.includes(kernels::NumberSet::of(values.type))) return;
+
+  const FlatOrder order(values);
+  const ArrayView flat = order.flatten(call_, values);
   const auto found = Buffer<kernels::FirstPosition>::filled(backend(), 1, 0);
   backend().run(kernels::FindUnheldValue{operand_of(flat), flat.byte_strides[0], order.size(),
                                          numbers, found.data()});
   const kernels::FirstPosition first = found.read()[0];
-  if (!first.found()) return brought;
+  if (!first.found()) return;
+  std::vector<int64_t> place = order.index_of(first.position());
+  if (!place.empty()) place[0] += first_row_;
   checks_.refuse(
       argument, "have only values that " + name_of(type) + " holds exactly",
       element_text(backend(), operand_of(flat), first.position() * flat.byte_strides[0]) +
-          " at index " + tuple_text(order.index_of(first.position())));
+          " at index " + tuple_text(place));
 }
 
 LastingTotals AccumulatingCall::plus(const LastingTotals& totals, const LastingTotals::Fill& fill) {
@@ -58,8 +68,10 @@ void round_totals(const Checks& checks, const LastingTotals& sums, ElementType t
   ArrayView values;
   values.type = type;
   checks.result_type(out.type, {&values});
+  refuse_communicator(checks, options.comm);
+  RoundingCall rounding(checks, checks.run_options(options), sums.bytes());
   // It is said to be able to fail so that it waits, since the totals may be let go right after.
-  RoundingCall rounding(checks, checks.run_options(options), sums.bytes(), out, true);
+  rounding.aim_at(out, true);
   kernels::FinishStoredTotals task{
       bring_totals(rounding.call(), sums), {}, sums.size(), 1, rounding.results()};
   if (counts != nullptr && sums.size() > 0) {
@@ -69,7 +81,7 @@ void round_totals(const Checks& checks, const LastingTotals& sums, ElementType t
     task.results.empty = empty;
   }
   rounding.backend().run(task);
-  rounding.finish(rounding.read_faults());
+  rounding.finish();
 }
 
 LastingTotals total_of(int64_t count) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "accumulators/accumulated.hpp"
-#include "ops/checks.hpp"
+#include "ops/collective.hpp"
 
 namespace warptally::detail {
 
@@ -12,7 +12,9 @@ class AccumulatingCall {
   AccumulatingCall(const Checks& checks, const RunOptions& options, const ArrayView& first)
       : checks_(checks),
         call_(checks.run_options(options), first),
-        faults_(backend().watch_faults()) {}
+        faults_(backend().watch_faults()) {
+    refuse_communicator(checks, options.comm);
+  }
 
   [[nodiscard]] const Checks& checks() const { return checks_; }
   [[nodiscard]] Call& call() { return call_; }
@@ -21,8 +23,13 @@ class AccumulatingCall {
 
   // The array where the work runs.
   ArrayView bring(const ArrayView& array) { return call_.bring(array, backend()); }
-  // The same, but it refuses any value that `type` cannot hold.
-  ArrayView bring_values(std::string_view argument, const ArrayView& values, ElementType type);
+  // Calls add(arrays where the work runs), for all their rows or for each piece.
+  void for_each_piece(std::vector<ArrayView> arrays,
+                      const std::function<void(std::span<const ArrayView>)>& add);
+  // Of the piece in hand.
+  [[nodiscard]] int64_t first_row() const { return first_row_; }
+  // Refuses any value of that piece that `type` cannot hold.
+  void check_values(std::string_view argument, const ArrayView& values, ElementType type);
 
   LastingTotals plus(const LastingTotals& totals, const LastingTotals::Fill& fill);
   LastingTotals plus(const LastingTotals& totals, const LastingTotals& others);
@@ -31,6 +38,7 @@ class AccumulatingCall {
   const Checks& checks_;
   Call call_;
   kernels::Faults* faults_;
+  int64_t first_row_ = 0;
 };
 
 // Rounds sums of values of `type`, or with `counts`, their means.

@@ -94,12 +94,15 @@ void Sum::add(const ArrayView& x, const RunOptions& options) {
   const auto next = std::make_shared<AccumulatorState>(*state_);
   next->count = add_counts(checks, next->count, x.size());
   AccumulatingCall call(checks, options, x);
-  const ArrayView values = call.bring_values("x", x, next->type);
-  std::vector<kernels::Axis> axes(values.shape.size());
-  for (size_t i = 0; i < axes.size(); ++i) axes[i] = {values.shape[i], {values.byte_strides[i]}};
-  next->sums = call.plus(next->sums, [&](const kernels::Results& results) {
-    reduce_axes(call.backend(), kernels::Addends::of(detail::operand_of(values), nullptr), {}, axes,
-                results);
+  call.for_each_piece({x}, [&](std::span<const ArrayView> piece) {
+    const ArrayView& values = piece[0];
+    call.check_values("x", values, next->type);
+    std::vector<kernels::Axis> axes(values.shape.size());
+    for (size_t i = 0; i < axes.size(); ++i) axes[i] = {values.shape[i], {values.byte_strides[i]}};
+    next->sums = call.plus(next->sums, [&](const kernels::Results& results) {
+      reduce_axes(call.backend(), kernels::Addends::of(detail::operand_of(values), nullptr), {},
+                  axes, results);
+    });
   });
   state_ = next;
 }
@@ -149,8 +152,10 @@ void GroupSum::add(const ArrayView& values, const ArrayView& keys, const RunOpti
   const auto next = std::make_shared<AccumulatorState>(*state_);
   fix_shape(checks, "values", std::span(values.shape).subspan(1), *next);
   AccumulatingCall call(checks, options, values);
-  add_piece(call, *next,
-            std::array{call.bring_values("values", values, next->type), call.bring(keys)});
+  call.for_each_piece({values, keys}, [&](std::span<const ArrayView> piece) {
+    call.check_values("values", piece[0], next->type);
+    add_piece(call, *next, piece);
+  });
   state_ = next;
 }
 
@@ -227,11 +232,12 @@ void Histogram::add(const ArrayView& x, const std::optional<ArrayView>& weights,
   const auto next = std::make_shared<AccumulatorState>(*state_);
   if (weights) next->type = ElementType::float64;
   AccumulatingCall call(checks, options, x);
-  const ArrayView samples = call.bring(x);
-  const detail::FlatOrder order(samples);
-  std::vector vectors{order.flatten(call.call(), samples)};
-  if (weights) vectors.push_back(order.flatten(call.call(), call.bring(*weights)));
-  add_piece(call, *next, vectors);
+  call.for_each_piece(weights ? std::vector{x, *weights} : std::vector{x}, [&](auto piece) {
+    const detail::FlatOrder order(piece[0]);
+    std::vector<ArrayView> vectors;
+    for (const ArrayView& array : piece) vectors.push_back(order.flatten(call.call(), array));
+    add_piece(call, *next, vectors);
+  });
   state_ = next;
 }
 

@@ -7,7 +7,7 @@
 #include <warptally/kmeans.hpp>
 
 #include "cuda/backend.hpp"
-#include "ops/checks.hpp"
+#include "ops/collective.hpp"
 
 namespace warptally {
 namespace {
@@ -65,6 +65,7 @@ class Batch {
   // Calls solve(problem, its options) for each. Throws the failure of the first that fails.
   template <class Options, class Solve>
   void run(const Options& options, Solve solve) {
+    refuse_communicator(checks_, options.comm);
     detail::Call call(checks_.run_options(options), x_);
     call.finish();  // the other streams must find the arrays ready
     const Device device = call.backend().device();

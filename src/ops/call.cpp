@@ -58,14 +58,14 @@ Backend& Call::backend_on(Device device) {
   if (!backend) {
     backend = device.is_cuda()
                   ? cuda::make_backend(device, std::exchange(unclaimed_stream_, {}),
-                                       std::exchange(unclaimed_allocator_, {}), interrupts_)
+                                       std::exchange(unclaimed_allocator_, {}), workers_)
                   : cpu::make_backend(workers_);
   }
   return *backend;
 }
 
-void* Call::scratch(Backend& backend, int64_t bytes) {
-  return scratch_.emplace_back(backend, bytes).data();
+void* Call::scratch(Backend& backend, int64_t bytes, Place place) {
+  return scratch_.emplace_back(backend, bytes, place).data();
 }
 
 void Call::move_bytes(Backend& target, void* to, Backend& source, const void* from, size_t bytes) {
@@ -116,6 +116,8 @@ void Call::pack_into(const ArrayView& array, Backend& target, void* memory) {
   Backend& source = backend_on(locate(array.device, array.data));
   const int64_t size = array.size();
   const int64_t element_bytes = kernels::element_bytes(array.type);
+  if (!array.byte_swapped && array.byte_strides == dense_like(array, nullptr, {}).byte_strides)
+    return move_bytes(target, memory, source, array.data, size * element_bytes);
   kernels::PackElements task{operand_of(array), axes_of(array), 0, size, memory};
   if (&source == &target) return source.run(task);
   const Buffer<std::byte> piece(source, std::min(size * element_bytes, kPackingBytes));
@@ -127,13 +129,13 @@ void Call::pack_into(const ArrayView& array, Backend& target, void* memory) {
   }
 }
 
-void* Call::place(const OutputView& output, bool needs_stand_in) {
+void* Call::place(const OutputView& output, bool needs_stand_in, Place stand_in) {
   Backend& owner = backend_on(locate(output.device, output.data));
   if ((&owner == backend_ && !needs_stand_in) || output.size == 0) return output.data;
   const int64_t bytes = output.size * kernels::element_bytes(output.type);
-  void* stand_in = scratch(*backend_, bytes);
-  deliveries_.push_back({stand_in, &owner, output.data, static_cast<size_t>(bytes)});
-  return stand_in;
+  void* memory = scratch(*backend_, bytes, stand_in);
+  deliveries_.push_back({memory, &owner, output.data, static_cast<size_t>(bytes)});
+  return memory;
 }
 
 void Call::deliver() {

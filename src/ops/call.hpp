@@ -52,7 +52,12 @@ class Call {
   void pack_into(const ArrayView& array, Backend& target, void* memory);
 
   // Where the work should write `output`: itself, or a stand-in that finish() copies to it.
-  void* place(const OutputView& output, bool needs_stand_in = false);
+  void* place(const OutputView& output, bool needs_stand_in = false,
+              Place stand_in = Place::device);
+
+  // For copies that need not last as long as the call.
+  [[nodiscard]] size_t num_copies() const { return scratch_.size(); }
+  void drop_copies_after(size_t count) { scratch_.resize(count); }
 
   // Delivers the outputs, and waits for all the work.
   void finish();
@@ -71,7 +76,7 @@ class Call {
   static Device locate(Device device, const void* memory);
   Backend& backend_on(Device device);
   void deliver();
-  void* scratch(Backend& backend, int64_t bytes);
+  void* scratch(Backend& backend, int64_t bytes, Place place = Place::device);
   static void move_bytes(Backend& target, void* to, Backend& source, const void* from,
                          size_t bytes);
 

@@ -39,12 +39,13 @@ std::string element_text(Backend& backend, const kernels::Operand& operand, int6
   });
 }
 
-std::string element_and_place(Backend& backend, const kernels::Matrix& matrix, int64_t position) {
+std::string element_and_place(Backend& backend, const kernels::Matrix& matrix, int64_t position,
+                              int64_t first_row) {
   const int64_t row = position / matrix.num_columns;
   const int64_t column = position % matrix.num_columns;
   std::string text =
       element_text(backend, {matrix.address(row, column), matrix.type, matrix.byte_swapped}, 0) +
-      " in row " + std::to_string(row);
+      " in row " + std::to_string(first_row + row);
   if (matrix.num_columns > 1) text += ", column " + std::to_string(column);
   return text;
 }
@@ -131,7 +132,8 @@ void Checks::output(std::string_view argument, const OutputView& output, Element
 }
 
 kernels::ScanResult Checks::values(std::string_view argument, Backend& backend,
-                                   const kernels::Matrix& matrix, bool refuses_negatives) const {
+                                   const kernels::Matrix& matrix, int64_t first_row,
+                                   bool refuses_negatives) const {
   const auto found = Buffer<kernels::ScanResult>::filled(backend, 1, 0);
   // As one long column, a dense matrix is read in order, and its positions are the same.
   const kernels::Matrix scanned =
@@ -142,7 +144,7 @@ kernels::ScanResult Checks::values(std::string_view argument, Backend& backend,
   const kernels::ScanResult scan = found.read()[0];
   if (!scan.found_bad()) return scan;
 
-  const std::string text = element_and_place(backend, matrix, scan.first_bad());
+  const std::string text = element_and_place(backend, matrix, scan.first_bad(), first_row);
   if (!kernels::is_float(matrix.type) && !(refuses_negatives && text.starts_with('-'))) {
     refuse(argument, "have only integers that float64 can hold", text);
   }

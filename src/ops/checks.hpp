@@ -18,12 +18,15 @@ inline std::string shape_text(const ArrayView& array) { return tuple_text(array.
 // An element in the back end's memory, with every digit.
 std::string element_text(Backend& backend, const kernels::Operand& operand, int64_t offset);
 
-// The same with its row and column, from row * num_columns + column.
-std::string element_and_place(Backend& backend, const kernels::Matrix& matrix, int64_t position);
+// The same with its row and column, from row * num_columns + column. Rows count from `first_row`.
+std::string element_and_place(Backend& backend, const kernels::Matrix& matrix, int64_t position,
+                              int64_t first_row = 0);
 
 class Checks {
  public:
   explicit Checks(std::string_view function) : function_(function) {}
+
+  [[nodiscard]] std::string_view function() const { return function_; }
 
   // "<function>: <argument> must <rule>, got <value>"
   [[nodiscard]] std::string message(std::string_view argument, const std::string& rule,
@@ -46,8 +49,8 @@ class Checks {
   template <class Options>
   [[nodiscard]] RunOptions run_options(const Options& options) const {
     at_least("threads", options.threads, 0);
-    return {options.device, options.threads, options.stream, options.check_interrupt,
-            options.allocator};
+    return {options.device,          options.threads,   options.stream,
+            options.check_interrupt, options.allocator, options.comm};
   }
 
   // Any array that its device can read.
@@ -62,7 +65,8 @@ class Checks {
   // Passes over the values, and names the first that is not finite, that float64 cannot hold, or
   // that is negative when it may not be.
   kernels::ScanResult values(std::string_view argument, Backend& backend,
-                             const kernels::Matrix& matrix, bool refuses_negatives = false) const;
+                             const kernels::Matrix& matrix, int64_t first_row = 0,
+                             bool refuses_negatives = false) const;
 
  private:
   std::string_view function_;

@@ -3,8 +3,9 @@
 
 #include "histograms/bin_totals.hpp"
 #include "ops/bin_arguments.hpp"
+#include "ops/collective.hpp"
 #include "ops/flat_order.hpp"
-#include "ops/rounding_call.hpp"
+#include "ops/totals_call.hpp"
 #include "totals/extremes.hpp"
 
 namespace warptally {
@@ -28,6 +29,31 @@ ElementType float_type_for(ElementType samples) {
   return kernels::is_float(samples) ? samples : ElementType::float64;
 }
 
+// Some rows of each coordinate, and of any weights, as vectors in one order.
+struct FlatPiece {
+  FlatPiece(detail::Call& call, std::span<const ArrayView> arrays) : order(arrays[0]) {
+    for (const ArrayView& array : arrays) vectors.push_back(order.flatten(call, array));
+  }
+
+  detail::FlatOrder order;
+  std::vector<ArrayView> vectors;
+};
+
+// Flattening may copy, so rows that are whole go through it only once.
+class Flattener {
+ public:
+  explicit Flattener(detail::TotalsCall& call) : call_(call) {}
+
+  const FlatPiece& operator()(std::span<const ArrayView> arrays) {
+    if (!piece_ || !call_.pieces().is_whole()) return piece_.emplace(call_.call(), arrays);
+    return *piece_;
+  }
+
+ private:
+  detail::TotalsCall& call_;
+  std::optional<FlatPiece> piece_;
+};
+
 struct Request {
   const Checks& checks;
   std::span<const ArrayView> coordinates;  // of one shape, and checked
@@ -44,41 +70,109 @@ struct Request {
                      : "coordinate " + std::to_string(index) + " of sample";
   }
 
-  [[nodiscard]] Range range_of(detail::Backend& backend, size_t index,
-                               const detail::FlatOrder& order, const ArrayView& flat) const {
-    if (order.size() == 0) return {0, 1};
+  [[nodiscard]] bool finds_range(size_t index) const {
+    return !bins[index].edges && !bins[index].range;
+  }
+
+  // Requires some samples.
+  [[nodiscard]] Range range_of(detail::Backend& backend, size_t index, const FlatPiece& piece,
+                               int64_t first_row) const {
+    const ArrayView& flat = piece.vectors[index];
     const kernels::Operand samples = detail::operand_of(flat);
-    const auto [low, high] = find_extremes(backend, samples, flat.byte_strides[0], order.size());
+    const auto [low, high] = find_extremes(backend, samples, flat.byte_strides[0], flat.shape[0]);
     if (std::isfinite(low) && std::isfinite(high)) return {low, high};
     const auto found = detail::Buffer<kernels::ScanResult>::filled(backend, 1, 0);
     backend.run(kernels::Scan{
-        {samples.data, order.size(), 1, flat.byte_strides[0], 0, flat.type, flat.byte_swapped},
+        {samples.data, flat.shape[0], 1, flat.byte_strides[0], 0, flat.type, flat.byte_swapped},
         false,
         found.data()});
     const int64_t position = found.read()[0].first_bad();
+    std::vector<int64_t> place = piece.order.index_of(position);
+    if (!place.empty()) place[0] += first_row;
     checks.refuse(name_of_coordinate(index), "be finite if it is to give the range",
                   element_text(backend, samples, position * flat.byte_strides[0]) + " at index " +
-                      detail::tuple_text(order.index_of(position)));
+                      detail::tuple_text(place));
+  }
+
+  // Of each coordinate that needs one, over all pieces and ranks. Without samples there are none.
+  [[nodiscard]] std::vector<std::optional<Range>> find_ranges(detail::TotalsCall& call,
+                                                              const detail::Ranks& ranks,
+                                                              Flattener& flatten) const {
+    std::vector<std::optional<Range>> ranges(bins.size());
+    std::vector<size_t> wanted;
+    for (size_t i = 0; i < bins.size(); ++i) {
+      if (finds_range(i)) wanted.push_back(i);
+    }
+    if (wanted.empty()) return ranges;
+    std::vector<Range> found;  // for each piece, those that are wanted
+    call.pieces().for_each([&](auto arrays, int64_t first) {
+      if (arrays[0].size() == 0) return;
+      const FlatPiece& piece = flatten(arrays);
+      for (const size_t i : wanted)
+        found.push_back(range_of(call.backend(), i, piece, ranks.first_row() + first));
+    });
+    found = ranks.join(std::move(found));
+    const auto is_below = [](double a, double b) { return std::strong_order(a, b) < 0; };
+    for (size_t i = 0; i < found.size(); ++i) {
+      std::optional<Range>& range = ranges[wanted[i % wanted.size()]];
+      const auto [low, high] = range.value_or(found[i]);
+      range = {std::min(low, found[i].low, is_below), std::max(high, found[i].high, is_below)};
+    }
+    return ranges;
   }
 
   [[nodiscard]] detail::Edges edges_for(detail::Call& call, size_t index,
-                                        const detail::FlatOrder& order,
-                                        const ArrayView& flat) const {
+                                        const std::optional<Range>& found) const {
     const Bins& cut = bins[index];
     if (cut.edges) return given_edges(checks, call, *cut.edges);
-    const ElementType own_type = float_type_for(flat.type);
-    const ElementType working_type = cut.range || flat.shape[0] == 0
-                                         ? cut.working_type.value_or(ElementType::float64)
-                                         : cut.working_type.value_or(own_type);
-    return even_edges(
-        checks, cut.count, cut.range ? *cut.range : range_of(call.backend(), index, order, flat),
-        working_type, cut.edge_type.value_or(is_plain ? own_type : working_type), !is_plain);
+    const ElementType own_type = float_type_for(coordinates[index].type);
+    const ElementType working_type =
+        cut.working_type.value_or(found ? own_type : ElementType::float64);
+    return even_edges(checks, cut.count, cut.range.value_or(found.value_or(Range{0, 1})),
+                      working_type, cut.edge_type.value_or(is_plain ? own_type : working_type),
+                      !is_plain);
+  }
+
+  [[nodiscard]] detail::Ranks meet(const RunOptions& run, ElementType type) const {
+    detail::Agreement agreement(checks, run);
+    agreement.on("the number of coordinates", bins.size());
+    for (size_t i = 0; run.comm && i < bins.size(); ++i) {
+      const Bins& cut = bins[i];
+      agreement.on_rows(is_plain ? "a" : "sample", &coordinates[i]).on("bins", cut.count);
+      if (cut.edges) agreement.on_values("bins", *cut.edges);
+      agreement
+          .on("range",
+              cut.range ? std::vector{cut.range->low, cut.range->high} : std::vector<double>{})
+          .on("range", cut.working_type.value_or(ElementType::boolean))
+          .on("range", cut.edge_type.value_or(ElementType::boolean));
+    }
+    return agreement.on_rows("weights", options.weights ? &*options.weights : nullptr)
+        .on("density", options.density)
+        .on("axis", options.axis.value_or(INT32_MIN))
+        .on("dtype", type)
+        .meet(detail::count_rows(coordinates[0]));
+  }
+
+  [[nodiscard]] detail::WeightedSamples samples_of(const FlatPiece& piece, std::optional<int> axis,
+                                                   std::span<const detail::Edges> edges) const {
+    detail::WeightedSamples samples;
+    samples.num_rows = piece.order.size();
+    if (axis) samples.slice_axes = piece.order.slices_across(*axis);
+    for (size_t i = 0; i < edges.size(); ++i) {
+      const ArrayView& flat = piece.vectors[i];
+      samples.coordinates.push_back(
+          {detail::operand_of(flat), flat.byte_strides[0], &edges[i], finds_range(i)});
+    }
+    const ArrayView& last = piece.vectors.back();
+    if (options.weights) samples.set_weights(detail::operand_of(last), last.byte_strides[0]);
+    return samples;
   }
 
   [[nodiscard]] std::vector<std::vector<double>> run(const OutputView& out) const {
     if (options.axis && !is_plain) checks.refuse("axis", "be unset", std::to_string(*options.axis));
     const ArrayView& first = coordinates[0];
-    const int64_t size = count_bins(checks, bins, count_histograms(checks, first, options.axis));
+    const int64_t num_histograms = count_histograms(checks, first, options.axis);
+    const int64_t size = count_bins(checks, bins, num_histograms);
     checks.output("out", out, out.type, size);
     checks.result_type(out.type, {options.weights ? &*options.weights : nullptr});
     if (options.density && !kernels::is_float(out.type))
@@ -86,32 +180,34 @@ struct Request {
 
     const bool always_fits =
         kernels::is_float(out.type) || (!options.weights && kernels::element_bytes(out.type) == 8);
-    detail::RoundingCall rounding(checks, checks.run_options(options), first, out, !always_fits);
-    detail::Call& call = rounding.call();
-    std::vector<ArrayView> brought;
-    for (const ArrayView& coordinate : coordinates) brought.push_back(rounding.bring(coordinate));
-    const detail::FlatOrder order(brought[0]);
-    detail::WeightedSamples samples;
-    samples.num_rows = order.size();
-    if (options.axis)
-      samples.slice_axes = order.slices_across(checks.axis(*options.axis, "a", first));
-    std::vector<detail::Edges> edges(bins.size());
-    for (size_t i = 0; i < bins.size(); ++i) {
-      const ArrayView flat = order.flatten(call, brought[i]);
-      edges[i] = edges_for(call, i, order, flat);
-      samples.coordinates.push_back({detail::operand_of(flat), flat.byte_strides[0], &edges[i],
-                                     !bins[i].edges && !bins[i].range});
-    }
-    if (options.weights) {
-      const ArrayView flat = order.flatten(call, rounding.bring(*options.weights));
-      samples.set_weights(detail::operand_of(flat), flat.byte_strides[0]);
-    }
-    if (size > 0) {
-      (options.density ? detail::find_densities : detail::total_by_bin)(call.backend(), samples,
-                                                                        rounding.results());
+    std::optional<int> axis;
+    if (options.axis) axis = checks.axis(*options.axis, "a", first);
+    const RunOptions run = checks.run_options(options);
+    const detail::Ranks ranks = meet(run, out.type);
+    std::vector arrays(coordinates.begin(), coordinates.end());
+    if (options.weights) arrays.push_back(*options.weights);
+    detail::TotalsCall call(checks, run, ranks, std::move(arrays), out, !always_fits, axis > 0);
+    Flattener flatten(call);
+
+    std::vector<detail::Edges> edges;
+    for (const std::optional<Range>& found : find_ranges(call, ranks, flatten))
+      edges.push_back(edges_for(call.call(), edges.size(), found));
+    const auto total = [&](std::span<const detail::Edges> cuts, const kernels::Results& results,
+                           int64_t num_results) {
+      const auto add = [&](auto piece, int64_t, const auto& part) {
+        total_by_bin(call.backend(), samples_of(flatten(piece), axis, cuts), part);
+      };
+      return options.weights ? call.total(results, num_results, add)
+                             : call.count(results, num_results, add);
+    };
+    if (size > 0 && options.density) {
+      find_densities(call.backend(), edges, num_histograms, options.weights.has_value(), total,
+                     call.results());
+    } else if (size > 0) {
+      total(edges, call.results(), size);
     }
 
-    rounding.finish(rounding.read_faults());
+    call.finish();
     std::vector<std::vector<double>> nearest(edges.size());
     for (size_t i = 0; i < edges.size(); ++i) nearest[i] = std::move(edges[i].nearest);
     return nearest;
@@ -146,46 +242,53 @@ std::vector<ArrayView> columns(const ArrayView& matrix) {
 
 std::vector<double> histogram(const ArrayView& a, const Bins& bins, const OutputView& out,
                               const HistogramOptions& options) {
-  const Checks checks("histogram");
-  check_samples(checks, "a", a, options.weights);
-  return std::move(Request{checks, {&a, 1}, {&bins, 1}, options, true}.run(out)[0]);
+  return detail::collectively(options.comm, [&] {
+    const Checks checks("histogram");
+    check_samples(checks, "a", a, options.weights);
+    return std::move(Request{checks, {&a, 1}, {&bins, 1}, options, true}.run(out)[0]);
+  });
 }
 
 std::vector<std::vector<double>> histogram2d(const ArrayView& x, const ArrayView& y,
                                              const Bins& x_bins, const Bins& y_bins,
                                              const OutputView& out,
                                              const HistogramOptions& options) {
-  const Checks checks("histogram2d");
-  checks.array("y", y);
-  if (x.shape.size() != 1) checks.refuse_shape("x", "be a vector", x);
-  if (y.shape != x.shape) {
-    checks.refuse("x and y", "have the same length",
-                  "shapes " + detail::shape_text(x) + " and " + detail::shape_text(y));
-  }
-  check_samples(checks, "x", x, options.weights);
-  return Request{checks, std::array{x, y}, std::array{x_bins, y_bins}, options, false, true}.run(
-      out);
+  return detail::collectively(options.comm, [&] {
+    const Checks checks("histogram2d");
+    checks.array("y", y);
+    if (x.shape.size() != 1) checks.refuse_shape("x", "be a vector", x);
+    if (y.shape != x.shape) {
+      checks.refuse("x and y", "have the same length",
+                    "shapes " + detail::shape_text(x) + " and " + detail::shape_text(y));
+    }
+    check_samples(checks, "x", x, options.weights);
+    return Request{checks, std::array{x, y}, std::array{x_bins, y_bins}, options, false, true}.run(
+        out);
+  });
 }
 
 std::vector<std::vector<double>> histogramdd(const std::vector<ArrayView>& sample,
                                              const std::vector<Bins>& bins, const OutputView& out,
                                              const HistogramOptions& options) {
-  const Checks checks("histogramdd");
-  if (sample.empty() || sample.size() > kMaxCoordinates) {
-    checks.refuse("sample", "have 1 to " + std::to_string(kMaxCoordinates) + " coordinates",
-                  std::to_string(sample.size()));
-  }
-  for (const ArrayView& coordinate : sample) {
-    if (coordinate.shape.size() != 1 || coordinate.shape != sample[0].shape)
-      checks.refuse_shape("sample", "be vectors of one length", coordinate);
-    check_samples(checks, "sample", coordinate, options.weights);
-  }
-  if (bins.size() != sample.size()) {
-    checks.refuse(
-        "bins", "have one entry for each of the " + std::to_string(sample.size()) + " coordinates",
-        std::to_string(bins.size()));
-  }
-  return Request{checks, sample, bins, options, false}.run(out);
+  return detail::collectively(options.comm, [&] {
+    const Checks checks("histogramdd");
+    if (sample.empty() || sample.size() > kMaxCoordinates) {
+      checks.refuse("sample", "have 1 to " + std::to_string(kMaxCoordinates) + " coordinates",
+                    std::to_string(sample.size()));
+    }
+    for (const ArrayView& coordinate : sample) {
+      if (coordinate.shape.size() != 1 || coordinate.shape != sample[0].shape)
+        checks.refuse_shape("sample", "be vectors of one length", coordinate);
+      check_samples(checks, "sample", coordinate, options.weights);
+    }
+    if (bins.size() != sample.size()) {
+      checks.refuse(
+          "bins",
+          "have one entry for each of the " + std::to_string(sample.size()) + " coordinates",
+          std::to_string(bins.size()));
+    }
+    return Request{checks, sample, bins, options, false}.run(out);
+  });
 }
 
 }  // namespace warptally

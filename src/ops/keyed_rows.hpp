@@ -22,10 +22,11 @@ KeyedRows keyed_rows(const kernels::Keys& keys, const ArrayView& values, const A
 // The largest key plus one. Throws if that is over `most`, or if `refuses_negatives` and there is
 // one. The keys are where the back end can read them.
 int64_t count_groups(const Checks& checks, Backend& backend, const ArrayView& keys, int64_t most,
-                     bool refuses_negatives);
+                     bool refuses_negatives, int64_t first_row = 0);
 
 // Throws if a key was out of range.
 void refuse_bad_key(const Checks& checks, std::string_view argument, Backend& backend,
-                    const kernels::Keys& keys, const kernels::Faults& faults);
+                    const kernels::Keys& keys, const kernels::Faults& faults,
+                    int64_t first_row = 0);
 
 }  // namespace warptally::detail

@@ -3,6 +3,7 @@
 
 #include "kmeans/central_rows.hpp"
 #include "kmeans/restarts.hpp"
+#include "ops/collective.hpp"
 #include "ops/kmeans_rows.hpp"
 
 namespace warptally {
@@ -10,6 +11,7 @@ namespace {
 
 using detail::Call;
 using detail::Checks;
+using detail::RowPlan;
 
 constexpr int64_t kMaxClusters = INT32_MAX;
 
@@ -61,10 +63,7 @@ struct KMeansRequest {
     check_row_type(checks, options.metric, x);
     const int64_t num_rows = x.shape[0];
     if (k > kMaxClusters) checks.refuse("k", "be below 2^31", std::to_string(k));
-    if (k < 1 || k > num_rows) {
-      checks.refuse("k", "be from 1 to the number of rows (" + std::to_string(num_rows) + ")",
-                    std::to_string(k));
-    }
+    if (k < 1 || !options.comm) check_num_clusters(k, num_rows);
     checks.at_least("max_iter", options.max_iter, 0);
     checks.at_least("n_init", options.n_init, 1);
     if (!std::isfinite(options.tol) || options.tol < 0) {
@@ -87,15 +86,45 @@ struct KMeansRequest {
     }
   }
 
+  void check_num_clusters(int64_t k, int64_t num_rows) const {
+    if (k >= 1 && k <= num_rows) return;
+    checks.refuse("k", "be from 1 to the number of rows (" + std::to_string(num_rows) + ")",
+                  std::to_string(k));
+  }
+
+  [[nodiscard]] detail::Ranks meet(const RunOptions& run) const {
+    detail::Agreement agreement(checks, run);
+    agreement.on_rows("x", &x)
+        .on("k", num_clusters)
+        .on("metric", options.metric)
+        .on_rows("weights", options.weights ? &*options.weights : nullptr)
+        .on("max_iter", options.max_iter)
+        .on("tol", options.tol)
+        .on("n_init", options.n_init)
+        .on("seed", options.seed);
+    const auto* method = std::get_if<Seeding>(&options.init);
+    const detail::Ranks ranks =
+        (method != nullptr ? agreement.on("init", *method) : agreement.on_values("init", *start))
+            .meet(x.shape[0]);
+    if (ranks.total_rows() > exact::kMaxTermsPerTotal)
+      checks.refuse("x", "have at most 2^35 rows",
+                    std::to_string(ranks.total_rows()) + " on all ranks");
+    check_num_clusters(num_clusters, ranks.total_rows());
+    return ranks;
+  }
+
   [[nodiscard]] Clusters run(const OutputView& labels,
                              const std::optional<OutputView>& centers) const {
     const ElementType type = center_type(x.type, options.metric);
     checks.output("labels", labels, ElementType::int32, x.shape[0]);
     if (centers) checks.output("centers", *centers, type, num_clusters * x.row_size());
-    Call call(checks.run_options(options), x);
+    const RunOptions run = checks.run_options(options);
+    const detail::Ranks ranks = meet(run);
+    Call call(run, x);
+    const RowPlan plan(call, ranks, x, options.weights);
     const auto [data, given_start, lengths] =
-        load_rows(checks, call, options.metric, x, options.weights, {"init", start, type, true},
-                  call.place(labels));
+        load_rows(checks, plan, options.metric, x, options.weights, {"init", start, type, true},
+                  plan.place(labels));
     auto [result, values] = fit_best(data, num_clusters, given_start, options, call.workers());
     result.center_type = type;
     if (centers) {
@@ -131,22 +160,30 @@ struct LabelRequest {
     checks.at_least("threads", options.threads, 0);
   }
 
+  [[nodiscard]] detail::Ranks meet(const RunOptions& options) const {
+    return detail::Agreement(checks, options)
+        .on_rows("x", &x)
+        .on_values("centers", centers)
+        .on("metric", metric)
+        .meet(x.shape[0]);
+  }
+
   // Calls use(geometry, centers), unless there are no rows.
   template <class Use>
-  void load(Call& call, void* labels, Use use) const {
+  void load(const RowPlan& plan, void* labels, Use use) const {
     const auto [data, values, lengths] =
-        load_rows(checks, call, metric, x, std::nullopt, {"centers", &centers, type}, labels);
-    if (data.num_rows() == 0) return;
+        load_rows(checks, plan, metric, x, std::nullopt, {"centers", &centers, type}, labels);
+    if (plan.ranks().total_rows() == 0) return;
     const auto geometry = detail::Geometry::of(data, static_cast<int32_t>(centers.shape[0]),
                                                type == ElementType::float32);
     use(*geometry, geometry->make_centers(values));
-    call.finish();
+    plan.call().finish();
   }
 
   // The same, but it labels the rows first, and calls use(data, centers).
   template <class Use>
-  void run(Call& call, void* labels, Use use) const {
-    load(call, labels, [&](const detail::Geometry& geometry, const detail::CenterBuffer& buffer) {
+  void run(const RowPlan& plan, void* labels, Use use) const {
+    load(plan, labels, [&](const detail::Geometry& geometry, const detail::CenterBuffer& buffer) {
       geometry.assign_afresh(buffer.view());
       use(geometry.data(), buffer);
     });
@@ -180,6 +217,26 @@ detail::Buffer<double> by_column(detail::Backend& backend, const kernels::Center
   return values;
 }
 
+void assign_rows(const LabelRequest& request, const OutputView& labels,
+                 const std::optional<OutputView>& distances, const RunOptions& options) {
+  const int64_t num_rows = request.x.shape[0];
+  request.checks.output("labels", labels, ElementType::int32, num_rows);
+  if (distances) request.checks.output("distances", *distances, request.type, num_rows);
+  const detail::Ranks ranks = request.meet(options);
+  Call call(options, request.x);
+  const RowPlan plan(call, ranks.apart(), request.x, std::nullopt);
+  void* distance_place = distances ? plan.place(*distances) : nullptr;
+  request.run(plan, plan.place(labels), [&](const auto& data, const auto& buffer) {
+    if (!distances) return;
+    with_distance_type(request.type, [&]<class Distance>(Distance) {
+      data.for_each_shard([&](const kernels::Shard& shard) {
+        data.backend().run(kernels::RoundDistances<Distance>{
+            {shard, buffer.view()}, static_cast<Distance*>(distance_place)});
+      });
+    });
+  });
+}
+
 }  // namespace
 
 ElementType center_type(ElementType row_type, Metric metric) {
@@ -193,9 +250,11 @@ ElementType distance_type(ElementType row_type, ElementType centers_type, Metric
 }
 
 KMeansFit kmeans(const ArrayView& x, int64_t k, const KMeansOptions& options) {
-  const KMeansRequest request(x, k, options);
-  std::vector<int32_t> labels(request.x.shape[0]);
-  return {request.run(labels, std::nullopt), std::move(labels)};
+  return detail::collectively(options.comm, [&] {
+    const KMeansRequest request(x, k, options);
+    std::vector<int32_t> labels(request.x.shape[0]);
+    return KMeansFit{request.run(labels, std::nullopt), std::move(labels)};
+  });
 }
 
 Clusters kmeans(const ArrayView& x, int64_t k, const OutputView& labels,
@@ -205,64 +264,64 @@ Clusters kmeans(const ArrayView& x, int64_t k, const OutputView& labels,
 
 Clusters kmeans(const ArrayView& x, int64_t k, const OutputView& labels,
                 const std::optional<OutputView>& centers, const KMeansOptions& options) {
-  return KMeansRequest(x, k, options).run(labels, centers);
+  return detail::collectively(options.comm,
+                              [&] { return KMeansRequest(x, k, options).run(labels, centers); });
 }
 
 std::vector<int32_t> assign(const ArrayView& x, const ArrayView& centers, Metric metric,
                             const RunOptions& options) {
-  std::vector<int32_t> labels(LabelRequest("assign", x, centers, metric, options).x.shape[0]);
-  assign(x, centers, metric, labels, std::nullopt, options);
-  return labels;
+  return detail::collectively(options.comm, [&] {
+    const LabelRequest request("assign", x, centers, metric, options);
+    std::vector<int32_t> labels(x.shape[0]);
+    assign_rows(request, labels, std::nullopt, options);
+    return labels;
+  });
 }
 
 void assign(const ArrayView& x, const ArrayView& centers, Metric metric, const OutputView& labels,
             const std::optional<OutputView>& distances, const RunOptions& options) {
-  const LabelRequest request("assign", x, centers, metric, options);
-  const int64_t num_rows = request.x.shape[0];
-  request.checks.output("labels", labels, ElementType::int32, num_rows);
-  if (distances) request.checks.output("distances", *distances, request.type, num_rows);
-  Call call(options, request.x);
-  void* distance_place = distances ? call.place(*distances) : nullptr;
-  request.run(call, call.place(labels), [&](const auto& data, const auto& buffer) {
-    if (!distances) return;
-    with_distance_type(request.type, [&]<class Distance>(Distance) {
-      for (const kernels::Shard& shard : data.shards()) {
-        data.backend().run(kernels::RoundDistances<Distance>{
-            {shard, buffer.view()}, static_cast<Distance*>(distance_place)});
-      }
-    });
+  detail::collectively(options.comm, [&] {
+    assign_rows({"assign", x, centers, metric, options}, labels, distances, options);
   });
 }
 
 void distances(const ArrayView& x, const ArrayView& centers, Metric metric, const OutputView& out,
                const RunOptions& options) {
-  const LabelRequest request("distances", x, centers, metric, options);
-  request.checks.output("out", out, request.type,
-                        request.checks.product("out", x.shape[0], centers.shape[0]));
-  Call call(options, x);
-  void* place = call.place(out);
-  const detail::Buffer<int32_t> labels(call.backend(), x.shape[0]);
-  request.load(call, labels.data(), [&](const auto& geometry, const auto& buffer) {
-    const detail::Buffer<double> values = by_column(call.backend(), buffer.view());
-    with_distance_type(request.type, [&]<class Distance>(Distance) {
-      for (const kernels::Shard& shard : geometry.data().shards()) {
-        call.backend().run(kernels::RoundAllDistances<Distance>{shard, buffer.view(), values.data(),
-                                                                static_cast<Distance*>(place)});
-      }
+  detail::collectively(options.comm, [&] {
+    const LabelRequest request("distances", x, centers, metric, options);
+    request.checks.output("out", out, request.type,
+                          request.checks.product("out", x.shape[0], centers.shape[0]));
+    const detail::Ranks ranks = request.meet(options);
+    Call call(options, x);
+    const RowPlan plan(call, ranks.apart(), x, std::nullopt);
+    void* place = plan.place(out);
+    const detail::Buffer<int32_t> labels(call.backend(), x.shape[0], plan.place());
+    request.load(plan, labels.data(), [&](const auto& geometry, const auto& buffer) {
+      const detail::Buffer<double> values = by_column(call.backend(), buffer.view());
+      with_distance_type(request.type, [&]<class Distance>(Distance) {
+        geometry.data().for_each_shard([&](const kernels::Shard& shard) {
+          call.backend().run(kernels::RoundAllDistances<Distance>{
+              shard, buffer.view(), values.data(), static_cast<Distance*>(place)});
+        });
+      });
     });
   });
 }
 
 std::vector<int64_t> representatives(const ArrayView& x, const ArrayView& centers, Metric metric,
                                      const RunOptions& options) {
-  const LabelRequest request("representatives", x, centers, metric, options);
-  Call call(options, request.x);
-  const detail::Buffer<int32_t> labels(call.backend(), request.x.shape[0]);
-  std::vector<int64_t> rows(request.centers.shape[0], -1);
-  request.run(call, labels.data(), [&](const auto& data, const auto& buffer) {
-    rows = find_central_rows(data, buffer);
+  return detail::collectively(options.comm, [&] {
+    const LabelRequest request("representatives", x, centers, metric, options);
+    const detail::Ranks ranks = request.meet(options);
+    Call call(options, request.x);
+    const RowPlan plan(call, ranks, x, std::nullopt);
+    const detail::Buffer<int32_t> labels(call.backend(), request.x.shape[0], plan.place());
+    std::vector<int64_t> rows(request.centers.shape[0], -1);
+    request.run(plan, labels.data(), [&](const auto& data, const auto& buffer) {
+      rows = find_central_rows(data, buffer);
+    });
+    return rows;
   });
-  return rows;
 }
 
 }  // namespace warptally

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/pieces.hpp"
+
 namespace warptally::detail {
 namespace {
 
@@ -28,8 +30,9 @@ Buffer<double> copy_rows(Backend& backend, const Matrix& rows, ElementType type)
 
 // Makes each row stand for its unit, in `type`, for as long as the result lasts.
 Buffer<double> normalise(const Checks& checks, std::string_view argument, Backend& backend,
-                         Matrix& rows, ElementType type) {
-  Buffer<double> lengths(backend, rows.num_rows);
+                         Matrix& rows, ElementType type, int64_t first_row = 0) {
+  // Never null, since that is how a rank with no rows knows the metric.
+  Buffer<double> lengths(backend, std::max<int64_t>(rows.num_rows, 1));
   const auto first_bad = Buffer<kernels::FirstPosition>::filled(backend, 1, 0);
   backend.run(kernels::MeasureLengths{rows, lengths.data(), first_bad.data()});
   if (const kernels::FirstPosition bad = first_bad.read()[0]; bad.found()) {
@@ -38,7 +41,7 @@ Buffer<double> normalise(const Checks& checks, std::string_view argument, Backen
     checks.refuse(
         argument,
         "have rows whose squared length is above zero and finite in float64, for the cosine metric",
-        to_text(length) + " in row " + std::to_string(bad.position()));
+        to_text(length) + " in row " + std::to_string(first_row + bad.position()));
   }
   rows.lengths = lengths.data();
   rows.has_narrow_units = type == ElementType::float32;
@@ -77,7 +80,7 @@ bool is_unsigned(ElementType type) {
 
 // Refuses elements outside 0 to `most`. If that leaves only codes, returns those in use.
 SymbolCodec::Codes check_elements(const Checks& checks, std::string_view argument, Backend& backend,
-                                  const Matrix& matrix, uint64_t most) {
+                                  const Matrix& matrix, uint64_t most, const Ranks& ranks) {
   const int64_t num_codes = most < kernels::Coding::kMostCodes ? kernels::Coding::kMostCodes : 0;
   const auto found = Buffer<int64_t>::filled(backend, num_codes + 1, 0);
   backend.run(
@@ -85,11 +88,12 @@ SymbolCodec::Codes check_elements(const Checks& checks, std::string_view argumen
                           most,
                           reinterpret_cast<kernels::FirstPosition*>(found.data() + num_codes),
                           {found.data(), num_codes}});
-  const std::vector<int64_t> counts = found.read();
+  std::vector<int64_t> counts = found.read();
   if (const auto bad = std::bit_cast<kernels::FirstPosition>(counts.back()); bad.found()) {
     checks.refuse(argument, "be from 0 to " + std::to_string(most),
-                  element_and_place(backend, matrix, bad.position()));
+                  element_and_place(backend, matrix, bad.position(), ranks.first_row()));
   }
+  counts = ranks.sum(std::move(counts));
   SymbolCodec::Codes used;
   for (int code = 0; code < num_codes; ++code) used[code] = counts[code] != 0;
   return used;
@@ -98,19 +102,20 @@ SymbolCodec::Codes check_elements(const Checks& checks, std::string_view argumen
 int width_of(ElementType type) { return kernels::NumberSet::of(type).bits.significant; }
 
 // Turns `x` into words, and returns the centres as words.
-Buffer<double> pack_symbols(const Checks& checks, Call& call, Metric metric,
+Buffer<double> pack_symbols(const Checks& checks, const RowPlan& plan, Metric metric,
                             const GivenCenters& centers, Matrix& x, PackedSymbols& packed) {
+  Call& call = plan.call();
   const bool is_categorical = metric == Metric::categorical;
   const int center_width = is_categorical ? std::min(width_of(centers.type), 8) : width_of(x.type);
   SymbolCodec::Codes used = 0b11;
-  if (is_categorical) used = check_elements(checks, "x", call.backend(), x, UINT8_MAX);
+  if (is_categorical) used = check_elements(checks, "x", plan.home(), x, UINT8_MAX, plan.ranks());
   Matrix given = Matrix::dense(nullptr, x.type, 0, x.num_columns);
   if (centers.array != nullptr) given = matrix_of(call.bring(*centers.array, call.host()));
   if (kernels::is_float(given.type))
     checks.refuse_type(centers.argument, "be integers, like x", given.type);
   if (is_categorical || given.type != x.type) {
     used |= check_elements(checks, centers.argument, call.host(), given,
-                           UINT64_MAX >> (64 - center_width));
+                           UINT64_MAX >> (64 - center_width), Ranks::alone(0));
   }
   packed.codec = is_categorical || x.type == ElementType::boolean
                      ? SymbolCodec::for_codes(x.num_columns, used)
@@ -118,12 +123,51 @@ Buffer<double> pack_symbols(const Checks& checks, Call& call, Metric metric,
 
   Buffer<uint32_t> storage;
   const Matrix words = packed.codec.pack(call.host(), given, storage);
-  x = packed.codec.pack(call.backend(), x, packed.storage);
+  x = packed.codec.pack(plan.home(), x, packed.storage);
   return Buffer<double>::copy_of(call.backend(),
                                  copy_rows(call.host(), words, ElementType::float64).read());
 }
 
+ArrayView view_of(const Matrix& matrix) {
+  ArrayView view;
+  view.data = matrix.data;
+  view.type = matrix.type;
+  view.shape = {matrix.num_rows, matrix.num_columns};
+  view.byte_strides = {matrix.row_stride, matrix.column_stride};
+  view.byte_swapped = matrix.byte_swapped;
+  return view;
+}
+
+// Each piece takes its weights and its lengths along.
+RowStream stream_of(const RowPlan& plan, const kernels::Shard& rows) {
+  if (plan.piece_rows() == 0) return {};
+  std::vector arrays{view_of(rows.x)};
+  if (rows.is_weighted()) arrays.push_back(view_of(rows.weights));
+  if (rows.x.lengths != nullptr)
+    arrays.emplace_back(rows.x.lengths, rows.x.num_rows, Device::cpu());
+  const auto pieces = std::make_shared<Pieces>(plan.call(), std::move(arrays), plan.piece_rows());
+  return {&plan.home(), plan.piece_rows(), [pieces, rows](const VisitShard& visit) {
+            pieces->for_each([&](std::span<const ArrayView> piece, int64_t first) {
+              kernels::Shard shard{matrix_of(piece[0]), {}, rows.labels + first, first};
+              if (rows.is_weighted()) shard.weights = matrix_of(piece[1]);
+              if (rows.x.lengths != nullptr)
+                shard.x.lengths = static_cast<const double*>(piece.back().data);
+              shard.x.has_narrow_units = rows.x.has_narrow_units;
+              visit(shard);
+            });
+          }};
+}
+
 }  // namespace
+
+RowPlan::RowPlan(Call& call, const Ranks& ranks, const ArrayView& x,
+                 const std::optional<ArrayView>& weights)
+    : call_(call), ranks_(ranks) {
+  std::vector arrays{x};
+  if (weights) arrays.push_back(*weights);
+  // A sketch, and the labels and lists.
+  piece_rows_ = rows_per_piece(call, arrays, 2 * x.row_size() + 48);
+}
 
 void check_row_type(const Checks& checks, Metric metric, const ArrayView& x) {
   if (takes_numbers(metric)) return;
@@ -138,32 +182,36 @@ void check_row_type(const Checks& checks, Metric metric, const ArrayView& x) {
     checks.refuse_shape("x", "have at most 2^30 bits or codes in a row", x);
 }
 
-LoadedRows load_rows(const Checks& checks, Call& call, Metric metric, const ArrayView& x,
+LoadedRows load_rows(const Checks& checks, const RowPlan& plan, Metric metric, const ArrayView& x,
                      const std::optional<ArrayView>& weights, const GivenCenters& centers,
                      void* labels) {
-  Backend& backend = call.backend();
-  kernels::Shard rows{matrix_of(call.bring(x, backend)), {}, static_cast<int32_t*>(labels)};
+  Call& call = plan.call();
+  Backend& home = plan.home();
+  const Ranks& ranks = plan.ranks();
+  kernels::Shard rows{matrix_of(call.bring(x, home)), {}, static_cast<int32_t*>(labels)};
   kernels::ScanResult row_scan{};
   std::optional<PackedSymbols> symbols;
   Buffer<double> center_values;
   Buffer<double> lengths;
   if (!takes_numbers(metric)) {
-    center_values = pack_symbols(checks, call, metric, centers, rows.x, symbols.emplace());
+    center_values = pack_symbols(checks, plan, metric, centers, rows.x, symbols.emplace());
   } else {
-    row_scan = checks.values("x", backend, rows.x);
+    row_scan = ranks.greatest(checks.values("x", home, rows.x, ranks.first_row()));
     if (metric == Metric::cosine) {
-      lengths = normalise(checks, "x", backend, rows.x, centers.type);
+      lengths = normalise(checks, "x", home, rows.x, centers.type, ranks.first_row());
       row_scan = scan_of_units(row_scan, rows.x);
     }
     if (centers.array != nullptr) center_values = read_numbers(checks, call, metric, centers);
   }
   kernels::ScanResult weight_scan{};
   if (weights) {
-    rows.weights = matrix_of(call.bring(*weights, backend));
-    weight_scan = checks.values("weights", backend, rows.weights, true);
+    rows.weights = matrix_of(call.bring(*weights, home));
+    weight_scan =
+        ranks.greatest(checks.values("weights", home, rows.weights, ranks.first_row(), true));
     if (weight_scan.largest() == 0) checks.refuse("weights", "have a positive value", "only zeros");
   }
-  return {{backend, rows, row_scan, weight_scan, std::move(symbols)},
+  return {{call.backend(), ranks, rows, row_scan, weight_scan, std::move(symbols),
+           stream_of(plan, rows)},
           std::move(center_values),
           std::move(lengths)};
 }

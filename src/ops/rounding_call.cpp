@@ -2,10 +2,8 @@
 
 namespace warptally::detail {
 
-RoundingCall::RoundingCall(const Checks& checks, const RunOptions& options, const ArrayView& first,
-                           const OutputView& out, bool can_fail)
-    : checks_(checks), call_(options, first) {
-  results_.data = call_.place(out, can_fail && !out.is_disposable);
+void RoundingCall::aim_at(const OutputView& out, bool can_fail, Place place) {
+  results_.data = call_.place(out, can_fail && !out.is_disposable, place);
   results_.type = out.type;
   if (can_fail) results_.faults = backend().watch_faults();
 }
@@ -14,9 +12,14 @@ kernels::Faults RoundingCall::read_faults() const {
   return results_.faults != nullptr ? backend().read_faults() : kernels::Faults{};
 }
 
-void RoundingCall::finish(const kernels::Faults& faults) {
-  const auto result = [](kernels::FirstPosition first) {
-    return "result " + std::to_string(first.position());
+void RoundingCall::finish() {
+  refuse_results(read_faults(), 0);
+  call_.finish_or_detach();
+}
+
+void RoundingCall::refuse_results(const kernels::Faults& faults, int64_t first_result) const {
+  const auto result = [&](kernels::FirstPosition first) {
+    return "result " + std::to_string(first_result + first.position());
   };
   if (faults.no_weight.found()) {
     throw std::domain_error(
@@ -30,7 +33,6 @@ void RoundingCall::finish(const kernels::Faults& faults) {
     checks_.refuse("dtype", "be a float type for a mean of nothing",
                    name_of(results_.type) + " for " + result(faults.not_a_whole));
   }
-  call_.finish_or_detach();
 }
 
 }  // namespace warptally::detail

@@ -30,7 +30,8 @@ class GroupTotals {
     const int64_t num_entries = keys.num_rows * addends.num_parts;
     step_.outliers.window = addends.wide_window;
     num_wide_ = std::min<int64_t>(keys.num_groups, num_entries);
-    if (num_wide_ * wide_limbs() * 8 > kAllWideBytes || tuning().totals_strategy == "listed") {
+    if (num_wide_ * wide_limbs() * 8 > std::min(kAllWideBytes, backend.room_for(0) / 8) ||
+        tuning().totals_strategy == "listed") {
       // So wide totals take at most two bytes for each entry.
       step_.outliers.longest_list = 4 * wide_limbs();
       num_links_ = std::min(num_entries, Outliers::kMostEntries);
@@ -149,7 +150,8 @@ void total_column_by_column(Backend& backend, const KeyedRows& rows,
       backend, rows.keys,
       addends.is_weighted ? kernels::Addends::of(addends.weights, nullptr) : kernels::Addends{},
       {rows.row_strides.weight});
-  int64_t spare_bytes = budget_bytes(rows, results) - sums.least_bytes();
+  int64_t spare_bytes =
+      std::min(budget_bytes(rows, results), backend.room_for(0) / 8 * 7) - sums.least_bytes();
   if (results.are_means) spare_bytes -= weights.least_bytes();
   spare_bytes -= sums.choose_window(spare_bytes);
   if (results.are_means) {

@@ -8,7 +8,8 @@ FetchContent_MakeAvailable(GTest)
 
 add_executable(warptally_tests
   accumulator_test.cpp byte_format_test.cpp division_test.cpp histograms_test.cpp kmeans_test.cpp
-  rounding_test.cpp sketch_test.cpp strategies_test.cpp symbols_test.cpp totals_test.cpp)
+  ranks_test.cpp rounding_test.cpp sketch_test.cpp strategies_test.cpp symbols_test.cpp
+  totals_test.cpp)
 target_link_libraries(warptally_tests PRIVATE warptally_objects GTest::gtest_main)
 if(WARPTALLY_CUDA)
   target_sources(warptally_tests PRIVATE device_test.cu gpu_memory_test.cpp)

@@ -68,9 +68,9 @@ def test_work_follows_a_slow_producer_on_the_current_stream(torch, gpu, rng):
 
 
 def test_a_full_gpu_is_a_memory_error_and_the_next_call_works(torch, gpu, tmp_path):
-    rows = np.memmap(tmp_path / "sparse", np.float64, "w+", shape=(2**24, 4_096))
+    row = np.memmap(tmp_path / "sparse", np.float64, "w+", shape=(1, 2**36))
     with pytest.raises(MemoryError, match="no room for 549755813888 more bytes"):
-        wt.kmeans(rows, 2, device=gpu)
+        wt.sum(row, device=gpu)
     with pytest.raises(MemoryError):  # for the labels
         wt.kmeans(torch.ones(1, device=gpu).expand(2**35), 2)
     assert wt.kmeans([0, 1, 9], 2, device=gpu).inertia == 0.5
