@@ -119,6 +119,25 @@ def test_each_total_is_exact(name, cancelling):
         assert (TOTALS | GRADIENTS)[name](*cancelling).item() == 1
 
 
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda table, z: table[z],
+        lambda table, z: table[z].mul_(1).flatten(),
+        lambda table, z: table.index_select(0, z),
+        lambda table, z: table.gather(0, z[:, None]),
+        lambda table, z: table.take(z),
+        lambda table, z: table.repeat_interleave(z.new_tensor([len(z)])),
+        lambda table, z: F.embedding(z, table),
+        lambda table, z: F.embedding_bag(z[:, None], table),
+    ],
+)
+def test_a_backward_pass_after_the_block_is_exact(read, cancelling):
+    values, index = cancelling
+    assert gradient_of(lambda table: wtt.exact()(read)(table, index), (1, 1), values).item() == 1
+    assert torch._C._len_torch_dispatch_stack() == 0
+
+
 @pytest.mark.parametrize("total", TOTALS.values(), ids=TOTALS)
 def test_so_it_is_in_inference_mode(total, cancelling):
     with torch.inference_mode(), wtt.exact():

@@ -81,7 +81,7 @@ def test_bad_input_is_named(tensor):
     wild, elsewhere = tensor([[0, 1], [2**63 - 1, 0]]), index.to("meta" if x.is_cpu else "cpu")
     for error, words, call in [
         (IndexError, r"below 1, got 1 at \[1\]", lambda: wtt.scatter(x, index, 0, 1)),
-        (ValueError, r"at least 0 .* got -1 at \[1\]", lambda: wtt.index_add(x, 0, -index, x)),
+        (ValueError, r"at least 0, got -1 at \[1\]", lambda: wtt.index_add(x, 0, -index, x)),
         (IndexError, r"below 2, got \d+ at \[1, 0\]", lambda: wtt.scatter(x, wild, 0, 2)),
         (IndexError, "dim must be from -2 to 1", lambda: wtt.scatter(x, index, 2)),
         (ValueError, "index must run along dim 0", lambda: wtt.scatter(x, index[:1])),

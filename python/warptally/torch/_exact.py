@@ -1,12 +1,12 @@
 """Reroutes a model's own totals by index, as they pass through PyTorch's dispatcher."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import ContextDecorator
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils import _python_dispatch
 
 from warptally import _groups
 from warptally.torch import _accumulating, _embeddings, _group_operators
@@ -153,12 +153,39 @@ _ROUTES: dict[str, Route] = {
 _COMPOSITES = ("embedding_bag", "histogramdd")
 
 
-class _ExactMode(TorchDispatchMode):  # type: ignore[misc]
+# The gradients of these are totals by index.
+_READERS = (
+    "index", "_unsafe_index", "index_select", "gather", "take", "embedding", "_embedding_bag",
+    "index_reduce", "scatter_reduce",
+)  # fmt: skip
+
+
+def _run_node_exactly(_gradients: object) -> None:
+    """Autograd puts the thread's modes back after each node."""
+    if not isinstance(_python_dispatch._get_current_dispatch_mode(), _ExactMode):
+        _python_dispatch._push_mode(_ExactMode())
+
+
+class _ExactMode(_python_dispatch.TorchDispatchMode, ContextDecorator):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self._results: list[Tensor] = []
+
+    def __exit__(self, *error: Any) -> Any:
+        self._mark_gradients()
+        return super().__exit__(*error)
+
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        kwargs = kwargs or {}
+        self._mark_gradients()
         name = _name(func).removesuffix("_") if func.namespace == "aten" else ""
+        result = self._run(name, func, types, args, kwargs or {})
+        if name in _READERS and result is not NotImplemented and torch.is_grad_enabled():
+            self._results.append(result if isinstance(result, Tensor) else result[0])
+        return result
+
+    def _run(self, name: str, func: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if name in _COMPOSITES:
             with self:
                 return func.decompose(*args, **kwargs)
@@ -168,13 +195,21 @@ class _ExactMode(TorchDispatchMode):  # type: ignore[misc]
             return NotImplemented  # a subclass unwraps itself, and its plain tensors come back here
         return _ROUTES[name](func, *args, **kwargs)
 
+    def _mark_gradients(self) -> None:
+        """So that a backward pass after the block is exact too. A result has its node only once its
+        operator has returned."""
+        results, self._results = self._results, []
+        for result in results:
+            if result.grad_fn is not None:
+                result.grad_fn.register_prehook(_run_node_exactly)
 
-def exact() -> AbstractContextManager[Any]:
+
+def exact() -> _ExactMode:
     """Within it, PyTorch's own totals by index are exact, and so are their gradients.
 
     It covers `index_add`, `scatter_add`, `bincount`, accumulating `index_put`, embeddings and their
     kin. One that cannot be made exact raises NotImplementedError. It holds for this thread, and
-    for the backward passes that are started within it.
+    for the gradients of what it computes, wherever `backward` is called. It is a decorator too.
 
     >>> with exact():
     ...     torch.zeros(1).index_add_(0, torch.tensor([0, 0, 0]), torch.tensor([1e16, 1, -1e16]))

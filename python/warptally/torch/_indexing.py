@@ -24,9 +24,9 @@ def check_range(function: str, index: Tensor, size: int) -> None:
     is_outside = (index.long() < 0) | (index.long() >= size)
     if is_outside.any():
         place = is_outside.nonzero()[0].tolist()
-        rule = f"be at least 0 and below {size}"
-        found = f"{index[tuple(place)].item()} at {place}"
-        raise IndexRangeError(f"{function}: index must {rule}, got {found}") from None
+        value = index[tuple(place)].item()
+        rule = "be at least 0" if value < 0 else f"be below {size}"
+        raise IndexRangeError(f"{function}: index must {rule}, got {value} at {place}") from None
 
 
 def _is_captured(tensor: Tensor) -> bool:
@@ -100,6 +100,8 @@ def scatter(
         raise ValueError(f"scatter: index must {rule}, got shape {tuple(index.shape)}")
     if dim_size is None:
         dim_size = _group_operators.num_groups(index.flatten(), "scatter", "index")
+    elif isinstance(dim_size, float):
+        raise TypeError(f"scatter: dim_size must be an integer, got {dim_size}")
     elif dim_size < 0:
         raise ValueError(f"scatter: dim_size must not be negative, got {dim_size}")
 
