@@ -32,6 +32,8 @@ class Ranks {
 
   [[nodiscard]] bool is_alone() const { return comm_ == nullptr; }
   [[nodiscard]] int rank() const { return is_alone() ? 0 : comm_->rank(); }
+  // A transport that adds in place is one whose exchanges take microseconds.
+  [[nodiscard]] bool are_close() const { return !is_alone() && comm_->can_add(); }
   // Of this rank's rows, among those of all.
   [[nodiscard]] int64_t first_row() const { return first_row_; }
   [[nodiscard]] int64_t total_rows() const { return total_rows_; }
@@ -48,7 +50,7 @@ class Ranks {
 
   [[nodiscard]] Message sum(Message words) const {
     constexpr size_t kWorthASecondExchange = 4096;
-    if (is_alone() || !comm_->can_add() || words.size() < kWorthASecondExchange)
+    if (!are_close() || words.size() < kWorthASecondExchange)
       return exchange(MessageKind::sum, std::move(words));
     std::ignore = exchange(MessageKind::sum, {});  // in case a rank has failed
     comm_->add(words);

@@ -23,33 +23,35 @@ int64_t round_size(int64_t num_chosen, int64_t count) {
 template <class Real>
 class Sample {
  public:
-  Sample(const Dataset& data, std::span<const int64_t> rows, double scale)
-      : values_(data.gather_here<Real>(rows)),
-        labels_(data.backend(), std::ssize(rows)),
-        distances_(data.backend(), std::ssize(rows)),
-        data_(data.backend(), Ranks::alone(std::ssize(rows)),
-              {kernels::Matrix::dense(values_.data(), element_type_of<Real>(), std::ssize(rows),
-                                      data.num_columns()),
-               {},
-               labels_.data()},
-              {}, {}, std::nullopt),
-        geometry_(Geometry::of(data_, 1, data.has_narrow_rows())),
+  Sample(const Dataset& data, std::span<const int64_t> rows, double scale, const Crew& crew)
+      : crew_(crew.ranks),
+        values_(data.gather_here<Real>(rows)),
+        labels_(data.backend(), share_of(crew, rows.size(), 1) - share_of(crew, rows.size(), 0)),
+        distances_(data.backend(), labels_.size()),
+        data_(view_of(data, 0, std::ssize(rows))),
+        own_(view_of(data, share_of(crew, rows.size(), 0), labels_.size())),
+        geometry_(Geometry::of(own_, 1, data.has_narrow_rows())),
         scale_(scale) {}
 
   // Each row's squared distance to the nearest of `rows`, until the next call.
   std::span<const double> distances_to(std::span<const int64_t> rows) {
     const CenterBuffer centers = geometry_->make_centers(data_.gather_here<double>(rows));
     geometry_->assign_afresh(centers.view());
-    for (const kernels::Shard& shard : data_.home_shards())
+    for (const kernels::Shard& shard : own_.home_shards())
       data_.backend().run(
           kernels::EstimateDistances{{shard, centers.view()}, scale_, distances_.data()});
     distances_.read_into(host_distances_);
+    host_distances_ = crew_.join(std::move(host_distances_));
     return host_distances_;
   }
 
   // Which of those rows that was.
   std::span<const int32_t> nearest() {
     labels_.read_into(host_labels_);
+    if (!crew_.is_alone()) {
+      const Message all = crew_.join(Message(host_labels_.begin(), host_labels_.end()));
+      host_labels_.assign(all.begin(), all.end());
+    }
     return host_labels_;
   }
 
@@ -68,10 +70,23 @@ class Sample {
   }
 
  private:
+  // Where this rank's share of the rows starts, or a later rank's.
+  static int64_t share_of(const Crew& crew, size_t num_rows, int later) {
+    return start_of_run(crew.ranks.rank() + later, static_cast<int64_t>(num_rows), crew.size);
+  }
+
+  [[nodiscard]] Dataset view_of(const Dataset& data, int64_t first, int64_t count) const {
+    const auto rows = kernels::Matrix::dense(values_.data() + first * data.num_columns(),
+                                             element_type_of<Real>(), count, data.num_columns());
+    return {data.backend(), Ranks::alone(count), {rows, {}, labels_.data()}, {}, {}, std::nullopt};
+  }
+
+  Ranks crew_;
   Buffer<Real> values_;
   Buffer<int32_t> labels_;
   Buffer<double> distances_;
-  Dataset data_;
+  Dataset data_;  // only to gather from
+  Dataset own_;   // the rows that this rank measures
   std::unique_ptr<Geometry> geometry_;
   double scale_;
   std::vector<double> host_distances_;
@@ -162,10 +177,10 @@ std::vector<int64_t> choose_among(Sample<Real>&& sample, std::span<const double>
 
 std::vector<int64_t> choose_in_rounds(const Dataset& data, std::span<const int64_t> rows,
                                       std::span<const double> weights, double scale, int64_t count,
-                                      uint64_t key) {
+                                      uint64_t key, const Crew& crew) {
   return data.has_narrow_rows()
-             ? choose_among(Sample<float>(data, rows, scale), weights, count, key)
-             : choose_among(Sample<double>(data, rows, scale), weights, count, key);
+             ? choose_among(Sample<float>(data, rows, scale, crew), weights, count, key)
+             : choose_among(Sample<double>(data, rows, scale, crew), weights, count, key);
 }
 
 }  // namespace warptally::detail

@@ -162,6 +162,13 @@ std::vector<int64_t> luckiest_rows(std::span<const Entry> entries, int64_t count
   return rows;
 }
 
+// Rounds take many exchanges, and a GPU's are too short to gain from help.
+Crew crew_for(const Dataset& data) {
+  if (!goes_in_rounds(data) || !data.ranks().are_close()) return {};
+  const Message on_gpu = data.ranks().join(Message{data.backend().device().is_cuda() ? 1 : 0});
+  return std::ranges::max(on_gpu) == 0 ? Crew{data.ranks(), std::ssize(on_gpu)} : Crew{};
+}
+
 // Greedy k-means++ on all the rows if they are few, and otherwise on a sample that stands for them.
 std::vector<int64_t> seed_greedily(const Geometry& geometry, uint64_t seed, cpu::Workers& workers) {
   const Dataset& data = geometry.data();
@@ -176,18 +183,20 @@ std::vector<int64_t> seed_greedily(const Geometry& geometry, uint64_t seed, cpu:
     few[i] = sample.rows[start_of_run(i, std::ssize(sample.rows), std::ssize(few))];
   const double scale = outline_of(data.gather(few), false).scale;
 
+  const Crew crew = crew_for(data);
+  const bool one_chooses = crew.ranks.is_alone();
   const auto choose = [&](int num_trials, uint64_t key) {
-    if (data.ranks().rank() != 0) {  // which chooses for all, from their rows
+    if (one_chooses && data.ranks().rank() != 0) {
       std::ignore = data.gather(sample.rows);
       return data.ranks().join(std::vector<int64_t>{});
     }
     std::vector<int64_t> chosen =
         goes_in_rounds(data)
-            ? choose_in_rounds(data, sample.rows, sample.weights, scale, count, key)
+            ? choose_in_rounds(data, sample.rows, sample.weights, scale, count, key, crew)
             : choose_greedily(data.gather(sample.rows), sample.weights, data.coding(), scale, count,
                               num_trials, key, workers);
     for (int64_t& row : chosen) row = sample.rows[row];
-    return data.ranks().join(std::move(chosen));
+    return one_chooses ? data.ranks().join(std::move(chosen)) : chosen;
   };
   if (!sample.has_every_row) {
     const std::vector<int64_t> rough =

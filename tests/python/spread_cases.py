@@ -111,6 +111,12 @@ def _cases():
         yield f"{metric} assign", wt.assign, {"x": x}, labelling | {"return_distances": True}
         yield f"{metric} representatives", wt.representatives, {"x": x}, labelling
     yield "many centres", wt.kmeans, {"x": vectors}, {"k": 150, "max_iter": 1}
+    yield (
+        "fewer rows with weight than ranks",
+        wt.kmeans,
+        {"x": vectors, "weights": np.arange(n) % 2_000 == 1},
+        {"k": 2},
+    )
     yield "empty clusters", wt.kmeans, {"x": points.round()}, {"k": 6, "init": np.zeros((6, 2))}
     yield "few distinct rows", wt.kmeans, {"x": few}, {"k": 6}
     yield "a callback", wt.kmeans, {"x": points}, {"k": 9, "callback": lambda i, moved: i == 2}
