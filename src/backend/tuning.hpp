@@ -98,6 +98,7 @@ struct Tuning {
 
 // Tests and benchmarks change it to reach each strategy, while no call is running.
 inline Tuning& tuning() {
+  // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): the language guards it.
   static auto* const current = new Tuning;  // a call may still be running when the program exits
   return *current;
 }

@@ -13,6 +13,7 @@ namespace warptally::cuda {
 class MemoryCap {
  public:
   MemoryCap() {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): we never change the environment.
     const char* setting = std::getenv("WARPTALLY_GPU_MEMORY");
     if (setting == nullptr || *setting == '\0') return;
     const std::string text = setting;

@@ -13,7 +13,7 @@ struct One {};
 template <int kDigits>
 HOST_DEVICE const exact::Term<kDigits>& operator*(const exact::Term<kDigits>& term,
                                                   One /*weight*/) {
-  return term;
+  return term;  // NOLINT(bugprone-return-const-ref-from-parameter): it is used at once
 }
 
 // A record describes a set of rows: their count, their weight, and one total for each column.

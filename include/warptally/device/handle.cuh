@@ -11,7 +11,7 @@ namespace detail {
 // Checks keys and cuts numbers into pieces. `Target` has layout(), and add_pieces(first limb,
 // pieces).
 template <class Float, class Target>
-class Adder {
+class Adder {  // NOLINT(bugprone-crtp-constructor-accessibility)
  public:
   // Adds 1 to the count of group `key`, by which its means are divided.
   template <class Key>

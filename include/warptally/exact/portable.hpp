@@ -25,6 +25,7 @@ template <class To, class From>
 WARPTALLY_HOST_DEVICE To bit_cast(From from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
+  // NOLINTNEXTLINE(bugprone-*memory*): CUDA's halves are plain bits with constructors.
   memcpy(&to, &from, sizeof(To));
   return to;
 }
