@@ -8,7 +8,14 @@ import torch
 from torch import Tensor
 
 from warptally.torch import _group_operators
-from warptally.torch._indexing import add_rows, as_vector, check_range, element_keys, rows_to_add
+from warptally.torch._indexing import (
+    add_rows,
+    as_vector,
+    check_range,
+    element_keys,
+    rows_to_add,
+    with_table_rows,
+)
 from warptally.torch._tensors import check_index_type, check_same_type, check_tensors, from_zero
 
 # A table with this many rows for each that is added has only those that change totalled.
@@ -29,14 +36,13 @@ def _update(
         return
     check_range(function, keys, len(table))
     changed, keys = keys.long().unique(return_inverse=True)
-    before, size = table.index_select(0, changed), len(changed)
+    before = table.index_select(0, changed)
     if reduce == "sum":
         after = add_rows(function, before if include_self else before.zero_(), rows, keys, alpha)
     else:
         if include_self:
-            keys = torch.cat([torch.arange(size, device=keys.device), keys])
-            rows = torch.cat([before, rows])
-        after = _group_operators.means(rows, keys, size)
+            rows, keys = with_table_rows(before, rows, keys)
+        after = _group_operators.means(rows, keys, len(changed))
     table.index_copy_(0, changed, after)
 
 

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from warptally.torch import _group_operators
-from warptally.torch._group_operators import by_row, gather
+from warptally.torch._group_operators import gather
 from warptally.torch._indexing import scatter
 from warptally.torch._sum_operators import divide, row_dots
+from warptally.torch._tensors import by_row
 
 # PyTorch's numbers for the modes of a bag.
 _SUM, _MEAN, _MAX = range(3)
@@ -18,7 +19,7 @@ def _total(rows: Tensor, weights: Tensor | None, keys: Tensor, size: int, averag
     """A key of -1 is padding. The forward pass has checked the others."""
     if averages:
         return _group_operators.means(
-            rows if weights is None else rows * weights[:, None], keys, size
+            rows if weights is None else rows * by_row(weights, rows), keys, size
         )
     return _group_operators.total(rows, keys, size, weights)
 
@@ -76,11 +77,13 @@ def bag_table_gradient(
 ) -> Tensor:
     indices = indices.flatten()
     bags = _bags(indices, offsets, len(gradient), padding)
-    counts = by_row(_group_operators.counts(bags, None, len(gradient)), gradient)
-    if mode == _MAX:  # an empty bag has no winner
-        is_empty = counts == 0
-        return scatter(gradient.masked_fill(is_empty, 0), winners.masked_fill(is_empty, 0), 0, size)
-    if mode == _MEAN:
+    if mode != _SUM:
+        counts = by_row(_group_operators.counts(bags, None, len(gradient)), gradient)
+        if mode == _MAX:  # an empty bag has no winner
+            is_empty = counts == 0
+            return scatter(
+                gradient.masked_fill(is_empty, 0), winners.masked_fill(is_empty, 0), 0, size
+            )
         gradient = divide(gradient, counts.clamp(min=1)).to(gradient.dtype)
     rows, keys = gather(gradient, bags, "drop"), indices.masked_fill(bags < 0, -1)
     return _total(rows, weights, keys, size, scales_by_frequency)

@@ -11,6 +11,7 @@ from warptally import _groups
 from warptally._call import Call
 from warptally.torch._operator import define
 from warptally.torch._sum_operators import divide, row_dots
+from warptally.torch._tensors import by_row
 
 _bincount, _group_sum, _group_mean = (
     unwrap(_groups.bincount),
@@ -22,11 +23,6 @@ _bincount, _group_sum, _group_mean = (
 def threads() -> int | None:
     """PyTorch's own limit, which is one in a data loader's worker."""
     return None if torch.compiler.is_dynamo_compiling() else torch.get_num_threads()
-
-
-def by_row(factors: Tensor, rows: Tensor) -> Tensor:
-    """One factor for each row, in a shape that broadcasts over them."""
-    return factors.reshape(-1, *[1] * (rows.ndim - 1))
 
 
 def _compute_num_groups(keys: Tensor, function: str, argument: str) -> int:

@@ -21,7 +21,8 @@ _SAME_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 def check_range(function: str, index: Tensor, size: int) -> None:
-    is_outside = (index.long() < 0) | (index.long() >= size)
+    keys = index.long()
+    is_outside = (keys < 0) | (keys >= size)
     if is_outside.any():
         place = is_outside.nonzero()[0].tolist()
         value = index[tuple(place)].item()
@@ -137,6 +138,12 @@ def _factors(alpha: Any, rows: Tensor) -> Tensor:
     return rows.new_full((), alpha, dtype=dtype).expand(rows.shape[0])
 
 
+def with_table_rows(table: Tensor, rows: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows and their keys, after the table's own rows and their numbers."""
+    numbers = torch.arange(table.shape[0], device=keys.device)
+    return torch.cat([table, rows]), torch.cat([numbers, keys.long()])
+
+
 def _compute_add_rows(
     table: Tensor, rows: Tensor, keys: Tensor, alpha: torch.types.Number, invalid: str
 ) -> Tensor:
@@ -145,8 +152,7 @@ def _compute_add_rows(
     weights = None if alpha == 1 else _factors(alpha, rows)
     # Its bits, since flush-to-zero would hide a subnormal.
     if _is_captured(table) or table.view(_SAME_SIZE[table.element_size()]).any():
-        keys = torch.cat([torch.arange(size, device=keys.device), keys.long()])
-        rows = torch.cat([table, rows])
+        rows, keys = with_table_rows(table, rows, keys)
         weights = None if weights is None else torch.cat([weights.new_ones(size), weights])
     options = table.dtype, invalid, "auto", _group_operators.threads()
     return _group_operators.compute_group_sum(rows, weights, keys, size, *options)

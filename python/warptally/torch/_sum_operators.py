@@ -11,6 +11,7 @@ from torch import Tensor
 from warptally import _core, _sums
 from warptally._call import Call
 from warptally.torch._operator import define
+from warptally.torch._tensors import by_row
 
 _sum, _mean, _dot, _average = (
     unwrap(_sums.sum),
@@ -116,7 +117,7 @@ def _product_gradients(
     gradient: Tensor, needs: Sequence[bool], x: Tensor, y: Tensor
 ) -> list[Tensor | None]:
     # A tensor with no axes would take no part in choosing the product's type.
-    gradient = gradient.reshape(*gradient.shape, *[1] * (x.ndim - gradient.ndim))
+    gradient = by_row(gradient, x)
     return [gradient * y if needs[0] else None, gradient * x if needs[1] else None]
 
 

@@ -1,4 +1,4 @@
-"""Checks of tensors that need none of their values, and so hold under `torch.compile` too."""
+"""Checks and views that need no tensor's values, and so work under `torch.compile` too."""
 
 from typing import Any
 
@@ -54,6 +54,11 @@ def from_zero(function: str, dim: int, tensor: Tensor) -> int:
     if not -rank <= dim < rank:
         raise IndexRangeError(f"{function}: dim must be from {-rank} to {rank - 1}, got {dim}")
     return dim % rank
+
+
+def by_row(factors: Tensor, rows: Tensor) -> Tensor:
+    """One factor for each row, in a shape that broadcasts over them."""
+    return factors.reshape(-1, *[1] * (rows.ndim - 1))
 
 
 class IndexRangeError(IndexError, ValueError):
