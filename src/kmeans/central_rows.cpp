@@ -20,8 +20,7 @@ void keep_nearest(const CenterBuffer& centers, HostRows& points, std::vector<int
   std::erase(best, -1);
   HostRows kept{view.num_columns, {}, {}};
   for (int64_t& i : best) {
-    kept.values.insert(kept.values.end(), points[i].values, points[i].values + view.num_columns);
-    kept.labels.push_back(points.labels[i]);
+    kept.append(points[i].values, points.labels[i]);
     i = rows[i];
   }
   points = std::move(kept);

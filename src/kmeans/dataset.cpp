@@ -100,10 +100,8 @@ HostRows Dataset::join(HostRows own) const {
   }
   records = ranks_.join(std::move(records));
   HostRows all{num_columns(), {}, {}};
-  for (auto record = records.begin(); record != records.end(); record += 1 + num_columns()) {
-    all.labels.push_back(static_cast<int32_t>(*record));
-    all.values.insert(all.values.end(), record + 1, record + 1 + num_columns());
-  }
+  for (size_t start = 0; start < records.size(); start += 1 + num_columns())
+    all.append(&records[start + 1], static_cast<int32_t>(records[start]));
   return all;
 }
 

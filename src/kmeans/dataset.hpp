@@ -26,6 +26,11 @@ struct HostRows {
   [[nodiscard]] kernels::StoredPoint operator[](int64_t row) const {
     return {values.data() + row * num_columns, num_columns};
   }
+
+  void append(const double* row, int32_t label = 0) {
+    values.insert(values.end(), row, row + num_columns);
+    labels.push_back(label);
+  }
 };
 
 // For rows of bits or codes, which a Dataset has as words.

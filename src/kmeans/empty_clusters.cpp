@@ -98,12 +98,10 @@ std::set<FarRow, ServedBefore> find_farthest(const Dataset& data, const kernels:
       }
     }
   });
+  if (data.ranks().is_alone()) return farthest;
 
   HostRows own{centers.num_columns, {}, {}};
-  for (const FarRow& row : farthest) {
-    own.values.insert(own.values.end(), row.point.begin(), row.point.end());
-    own.labels.push_back(row.label);
-  }
+  for (const FarRow& row : farthest) own.append(row.point.data(), row.label);
   offer(data.join(std::move(own)));
   return farthest;
 }
@@ -175,8 +173,7 @@ std::optional<int64_t> count_distinct_rows_below(const Dataset& data, int64_t bo
   if (data.ranks().any(has_enough)) return std::nullopt;
 
   HostRows own{data.num_columns(), {}, {}};
-  for (const Point& point : distinct)
-    own.values.insert(own.values.end(), point.begin(), point.end());
+  for (const Point& point : distinct) own.append(point.data());
   offer(data.join(std::move(own)));
   return has_enough ? std::nullopt : std::optional(std::ssize(distinct));
 }
