@@ -1,4 +1,5 @@
-// The extension converts and forwards. Python's signatures and docstrings are in the package.
+// The extension reads arguments and forwards. Python's signatures and docstrings are in the
+// package.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -67,7 +68,10 @@ struct Array {
   [[nodiscard]] OutputView output() const;
 };
 
-Array from_dlpack(const nb::ndarray<nb::ro>& tensor);
+// Both give nothing for a type or a device that we do not take.
+std::optional<Array> from_numpy(nb::handle array);
+// From a capsule, or from an array that is ready to be read.
+std::optional<Array> from_dlpack(nb::handle source);
 
 template <class T>
 nb::object to_numpy(const std::vector<T>& values) {
@@ -81,6 +85,19 @@ nb::object to_numpy_floats(const std::vector<double>& values, ElementType type);
 inline std::optional<ArrayView> optional_view(const Array* array) {
   return array != nullptr ? std::optional(array->view) : std::nullopt;
 }
+
+inline std::optional<ArrayView> view_of(const std::optional<Array>& array) {
+  return optional_view(array ? &*array : nullptr);
+}
+
+inline std::optional<ElementType> type_of(const std::optional<Array>& array) {
+  return array.transform([](const Array& given) { return given.view.type; });
+}
+
+inline bool is_true(nb::handle value) { return static_cast<bool>(nb::bool_(value)); }
+
+// Options under which Ctrl-C stops a call. `ranks` is None, or a `_ranks.Ranks` that outlives them.
+RunOptions interruptible(int threads, nb::handle ranks);
 
 // The operation's options, with those that every operation takes filled in.
 template <class Options>
@@ -98,10 +115,19 @@ Options with_run_options(Options options, const RunOptions& run) {
 nb::handle name_in_python(ElementType type);
 std::optional<ElementType> type_named(nb::handle name);
 
+// For a function that checks its own arguments, any of which may be None.
+template <class... Handles>
+void def_taking_anything(nb::module_& module, const char* name,
+                         nb::object (*function)(Handles...)) {
+  module.def(name, function, (std::ignore = Handles{}, nb::arg().none())...);
+}
+
+void bind_call(nb::module_& module);
 void bind_run_options(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_kmeans(nb::module_& module);
-void bind_totals(nb::module_& module);
+void bind_sums(nb::module_& module);
+void bind_groups(nb::module_& module);
 void bind_histograms(nb::module_& module);
 void bind_accumulators(nb::module_& module);
 void bind_tuning(nb::module_& module);

@@ -9,8 +9,10 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);  // a daemon thread may still hold arrays at exit
   python::bind_arrays(module);
   python::bind_run_options(module);
+  python::bind_call(module);
   python::bind_kmeans(module);
-  python::bind_totals(module);
+  python::bind_sums(module);
+  python::bind_groups(module);
   python::bind_histograms(module);
   python::bind_accumulators(module);
   python::bind_tuning(module);

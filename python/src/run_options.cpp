@@ -1,5 +1,4 @@
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <cstring>
@@ -14,20 +13,6 @@ namespace {
 void check_signals() {
   const WithGil gil;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
-}
-
-// `lender.lend(bytes)` returns an Array. The lender outlives the options, which hold no reference,
-// so that they can be copied without the GIL.
-GpuAllocator allocator_from(nb::handle lender) {
-  return [lender](size_t bytes) {
-    const WithGil gil;
-    nb::object loan = lender.attr("lend")(bytes);
-    void* memory = nb::cast<const Array&>(loan).output().data;
-    return std::shared_ptr<void>(memory, [owner = loan.release()](void* /*memory*/) {
-      const WithGil releasing;
-      owner.dec_ref();
-    });
-  };
 }
 
 Communicator::Message to_message(const nb::bytes& bytes) {
@@ -81,23 +66,16 @@ std::optional<nb::bytes> meeting_of_like_ranks(const nb::bytes& own,
   return all ? std::optional(to_bytes(*all)) : std::nullopt;
 }
 
-void make_run_options(RunOptions* place, std::string_view device, int threads, uintptr_t stream,
-                      nb::handle lender, nb::handle ranks) {
-  auto* handle = reinterpret_cast<Stream>(stream);  // NOLINT(performance-no-int-to-ptr)
-  new (place) RunOptions{Device::parse(device),
-                         threads,
-                         handle,
-                         check_signals,
-                         lender.is_none() ? GpuAllocator{} : allocator_from(lender),
-                         ranks.is_none() ? nullptr : std::make_shared<PythonRanks>(ranks)};
-}
-
 }  // namespace
 
+RunOptions interruptible(int threads, nb::handle ranks) {
+  return {.threads = threads,
+          .check_interrupt = check_signals,
+          .comm = ranks.is_none() ? nullptr : std::make_shared<PythonRanks>(ranks)};
+}
+
 void bind_run_options(nb::module_& module) {
-  nb::class_<RunOptions>(module, "RunOptions")
-      .def("__init__", make_run_options, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-           nb::arg().none());
+  const nb::class_<RunOptions> opaque(module, "RunOptions");
   module.def("call_in_default_float_mode",
              [](const nb::callable& function, const nb::args& args, const nb::kwargs& kwargs) {
                const detail::DefaultFloatEnvironment environment;

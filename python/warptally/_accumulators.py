@@ -12,7 +12,7 @@ import numpy as np
 from warptally import _core
 from warptally._bins import read_bins
 from warptally._call import Call
-from warptally._result_types import mean_type, sum_type
+from warptally._core import mean_type, sum_type
 from warptally._routing import is_dask_array, opaque
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warptally import _core
-from warptally._call import Call, type_name
+from warptally._call import Call, numpy_type
 from warptally._float_mode import in_default_float_mode
-from warptally._result_types import numpy_type
+from warptally._libraries import type_name
 
 _FLOAT64 = np.dtype(np.float64)
 

@@ -4,17 +4,7 @@ import math
 from typing import Any
 
 from warptally import _core
-from warptally._call import Call
-from warptally._result_types import count_type, mean_type, sum_type
 from warptally._routing import differentiable
-
-_INVALID = ["raise", "drop"]
-
-
-def count_groups(call: Call, argument: str, keys: _core.Array, run: _core.RunOptions) -> int:
-    if keys.gpu not in (-1, call.library.gpu):  # the stream and the allocator are another GPU's
-        run = _core.RunOptions("auto", 0, 0, None, call.ranks)
-    return _core.num_groups(call.function, argument, keys, run)
 
 
 @differentiable
@@ -45,46 +35,7 @@ def bincount(
     >>> bincount([1, 3, 1]).tolist()
     [0, 2, 0, 1]
     """
-    call = Call("bincount", x, comm)
-    call.choice("invalid", invalid, _INVALID)
-    run = call.run_options(device, threads)
-    keys = call.array("x", x)
-    factors = None if weights is None else call.array("weights", weights)
-    minlength = call.integer("minlength", minlength, 0, bits=31)
-    if length is None:
-        length = max(minlength, count_groups(call, "x", keys, run))
-    else:
-        length = call.integer("length", length, minlength, bits=31)
-    default = count_type() if factors is None else count_type(factors.type)
-    result, out = call.result([length], call.dtype(dtype, default))
-    _core.bincount(keys, factors, out, invalid == "drop", run)
-    return call.finished(result)
-
-
-def _total_groups(
-    call: Call,
-    values: Any,
-    keys: Any,
-    num_groups: int | None,
-    weights: Any,
-    dtype: Any,
-    invalid: str,
-    empty: float | None,
-    run: _core.RunOptions,
-) -> Any:
-    call.choice("invalid", invalid, _INVALID)
-    rows, key_view = call.array("values", values), call.array("keys", keys)
-    factors = None if weights is None else call.array("weights", weights)
-    if num_groups is None:
-        num_groups = count_groups(call, "keys", key_view, run)
-    shape = [call.integer("num_groups", num_groups, 0, bits=31), *rows.shape[1:]]
-    types = [rows.type] if factors is None else [rows.type, factors.type]
-    name = call.dtype(dtype, sum_type(*types) if empty is None else mean_type(*types))
-    if empty is not None:
-        empty = call.empty_mean(empty, name)
-    result, out = call.result(shape, name)
-    _core.group_totals(rows, key_view, factors, out, invalid == "drop", empty, run)
-    return call.finished(result)
+    return _core.bincount(x, weights, minlength, length, dtype, invalid, device, threads, comm)
 
 
 @differentiable
@@ -114,17 +65,8 @@ def group_sum(
     >>> group_sum([0.5, 2.0, 0.25], [0, 2, 0]).tolist()
     [0.75, 0.0, 2.0]
     """
-    call = Call("group_sum", values, comm)
-    return _total_groups(
-        call,
-        values,
-        keys,
-        num_groups,
-        weights,
-        dtype,
-        invalid,
-        None,
-        call.run_options(device, threads),
+    return _core.group_sum(
+        values, keys, num_groups, weights, dtype, invalid, None, device, threads, comm
     )
 
 
@@ -150,8 +92,6 @@ def group_mean(
     >>> group_mean([1, 5, 2], [0, 2, 0], empty=0).tolist()
     [1.5, 0.0, 5.0]
     """
-    call = Call("group_mean", values, comm)
-    run = call.run_options(device, threads)
-    return _total_groups(
-        call, values, keys, num_groups, weights, dtype, invalid, call.number("empty", empty), run
+    return _core.group_mean(
+        values, keys, num_groups, weights, dtype, invalid, empty, device, threads, comm
     )

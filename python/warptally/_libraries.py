@@ -3,6 +3,7 @@
 None of them is imported here: a caller who passes one of their arrays has done that.
 """
 
+import functools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -11,10 +12,24 @@ import array_api_compat
 import numpy as np
 from numpy.typing import NDArray
 
+from warptally._core import ELEMENT_TYPES
+
 # DLPack's device types for GPU memory: plain and managed.
 _DLPACK_GPU = (2, 13)
 # DLPack calls CUDA's default stream 1, since 0 would be ambiguous.
 _DLPACK_DEFAULT_STREAM = 1
+
+
+@functools.lru_cache(maxsize=128)
+def type_name(dtype: Any) -> str:
+    name = str(dtype).removeprefix("torch.")
+    return name if name in ELEMENT_TYPES else np.dtype(dtype).name
+
+
+@functools.lru_cache(maxsize=128)
+def _may_have_gaps(kind: type) -> bool:
+    """DLPack has no place for a mask or for nulls."""
+    return issubclass(kind, np.ndarray) or hasattr(kind, "null_count")
 
 
 class Library:
@@ -44,12 +59,18 @@ class Library:
         """An empty array that `library_of` gives this library and device for."""
         return self.from_numpy(np.empty(0, np.uint8))
 
-    def own_capsule(self, array: Any) -> object:
-        """`capsule` for an array of this library and device, which is already on its stream."""
+    def export_own(self, array: Any) -> object:
+        """`export` for an array of this library and device, which is already on its stream."""
         return array.__dlpack__()
 
-    def capsule(self, array: Any) -> object:
-        """Any library's array as DLPack, ready to be read on this library's stream."""
+    def export(self, array: Any) -> object:
+        """Any library's array as DLPack, ready to be read on this library's stream.
+
+        Gives None for a container that must go by way of NumPy.
+        """
+        kind: type = type(array)
+        if _may_have_gaps(kind) or not hasattr(array, "__dlpack__"):
+            return None
         is_torch = array_api_compat.is_torch_array(array)
         if is_torch:
             array = array.detach().resolve_neg()
@@ -64,12 +85,6 @@ class Library:
         return array.__dlpack__(stream=stream)
 
 
-def current_stream(torch: Any, gpu: int) -> int:
-    """By the call that Triton makes. The public way takes longer than a small sum does."""
-    handle: int = torch._C._cuda_getCurrentRawStream(gpu)
-    return handle
-
-
 class _Torch(Library):
     def __init__(self, torch: Any, tensor: Any) -> None:
         self._torch = torch
@@ -77,17 +92,18 @@ class _Torch(Library):
         self._device = tensor.device
         if tensor.is_cuda:
             self.gpu = self._device.index
-            self.stream = current_stream(torch, self.gpu)
+            # As Triton asks. The public way takes longer than a small sum does.
+            self.stream = torch._C._cuda_getCurrentRawStream(self.gpu)
 
-    def own_capsule(self, array: Any) -> object:
-        return self._torch.to_dlpack(array)
+    def export_own(self, array: Any) -> object:
+        return array
 
-    def capsule(self, array: Any) -> object:
+    def export(self, array: Any) -> object:
         if array is self._first or (
             isinstance(array, self._torch.Tensor) and array.device == self._device
         ):
-            return self._torch.to_dlpack(array.resolve_neg() if array.is_neg() else array)
-        return super().capsule(array)
+            return array.resolve_neg() if array.is_neg() else array
+        return super().export(array)
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:
         kind = getattr(self._torch, dtype)
@@ -115,12 +131,12 @@ class _CuPy(Library):
         self._stream = self._cupy.cuda.get_current_stream(self.gpu)
         self.stream = self._stream.ptr
 
-    def capsule(self, array: Any) -> object:
+    def export(self, array: Any) -> object:
         if not isinstance(array, self._cupy.ndarray) or array.device != self._device:
-            return super().capsule(array)
-        return self.own_capsule(array)
+            return super().export(array)
+        return self.export_own(array)
 
-    def own_capsule(self, array: Any) -> object:
+    def export_own(self, array: Any) -> object:
         return array.__dlpack__(stream=-1)  # which asks it not to wait for anything
 
     def empty(self, shape: Sequence[int], dtype: str) -> Any:

@@ -1,53 +1,15 @@
 """Exact sums, means and dot products."""
 
-import math
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from warptally import _core
-from warptally._call import Call
-from warptally._result_types import mean_type, sum_type
 from warptally._routing import differentiable
 
 Axis = int | tuple[int, ...] | None
 
 
-class _AxisNeededError(TypeError, ValueError):
+class AxisNeededError(TypeError, ValueError):
     """It is about shapes, for which we raise ValueError, but NumPy raises TypeError."""
-
-
-def _axes_and_shape(
-    call: Call, x: _core.Array, axis: Axis, keepdims: bool
-) -> tuple[list[int] | None, list[int]]:
-    """The axes to sum over, and the shape of the result."""
-    if axis is None:
-        return None, [1] * len(x.shape) if keepdims else []
-    shape = x.shape
-    axes = call.axes(axis, "x", len(shape))
-    # In place, since a comprehension would add a fifteenth to a small call.
-    for i in sorted(axes, reverse=True) if len(axes) > 1 else axes:
-        shape[i : i + 1] = [1] if keepdims else []
-    return axes, shape
-
-
-def _reduce(
-    call: Call,
-    reduce: Callable[..., None],
-    x: Any,
-    axis: Axis,
-    dtype: Any,
-    keepdims: bool,
-    skip_nan: bool,
-    run: _core.RunOptions,
-) -> Any:
-    values = call.array("x", x)
-    axes, shape = _axes_and_shape(call, values, axis, keepdims)
-    default = mean_type(values.type) if reduce is _core.mean else sum_type(values.type)
-    result, out = call.result(shape, call.dtype(dtype, default))
-    reduce(values, out, axes, bool(skip_nan), run)
-    return call.finished(result)
 
 
 @differentiable
@@ -83,10 +45,7 @@ def sum(
     >>> float(sum([1e308, 1e308, 1.0, -1e308, -1e308]))
     1.0
     """
-    call = Call("sum", x, comm)
-    return _reduce(
-        call, _core.sum, x, axis, dtype, keepdims, skip_nan, call.run_options(device, threads)
-    )
+    return _core.sum(x, axis, dtype, keepdims, skip_nan, device, threads, comm)
 
 
 @differentiable
@@ -109,10 +68,7 @@ def mean(
     >>> mean([[1, 2], [4, 4]], axis=0).tolist()
     [2.5, 3.0]
     """
-    call = Call("mean", x, comm)
-    return _reduce(
-        call, _core.mean, x, axis, dtype, keepdims, skip_nan, call.run_options(device, threads)
-    )
+    return _core.mean(x, axis, dtype, keepdims, skip_nan, device, threads, comm)
 
 
 @differentiable
@@ -132,11 +88,7 @@ def dot(
     >>> float(dot([1e200, 1e200, 3.0], [1e200, -1e200, 1.0]))
     3.0
     """
-    call = Call("dot", x, comm)
-    left, right = call.array("x", x), call.array("y", y)
-    result, out = call.result([], call.dtype(dtype, sum_type(left.type, right.type)))
-    _core.dot(left, right, out, call.run_options(device, threads))
-    return call.finished(result)
+    return _core.dot(x, y, dtype, device, threads, comm)
 
 
 @differentiable
@@ -166,31 +118,4 @@ def average(
     >>> [float(part) for part in average([1, 2], weights=[3, 1], returned=True)]
     [1.25, 4.0]
     """
-    call = Call("average", x, comm)
-    run = call.run_options(device, threads)
-    values = call.array("x", x)
-    factors = None if weights is None else call.array("weights", weights)
-    axes, shape = _axes_and_shape(call, values, axis, keepdims)
-    if factors is not None and axes is None and factors.shape != values.shape:
-        raise _AxisNeededError(
-            call.message(
-                "Axis",
-                "be specified when shapes of a and weights differ",
-                f"shapes {tuple(values.shape)} and {tuple(factors.shape)}",
-            )
-        )
-    types = [values.type] if factors is None else [values.type, factors.type]
-    name = call.dtype(dtype, mean_type(*types))
-    result, out = call.result(shape, name)
-    totals, totals_out = call.result(shape, name) if returned else (None, None)
-    if factors is not None:
-        _core.average(values, factors, out, axes, totals_out, run)
-    else:
-        _core.mean(values, out, axes, False, run)
-        if totals_out is not None:
-            lengths = enumerate(call.whole_shape(values))
-            count = math.prod(n for i, n in lengths if axes is None or i in axes)
-            alone = Call("average", x)
-            counts = alone.array("count", np.broadcast_to(count, shape))
-            _core.sum(counts, totals_out, [], False, alone.run_options(device, threads))
-    return (call.finished(result), call.finished(totals)) if returned else call.finished(result)
+    return _core.average(x, axis, weights, returned, dtype, keepdims, device, threads, comm)

@@ -1,24 +1,15 @@
 """Totals by key as operators, with their gradients."""
 
 from collections.abc import Callable, Sequence
-from inspect import unwrap
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from warptally import _core, _groups
-from warptally._call import Call
-from warptally._libraries import current_stream
+from warptally import _core
 from warptally.torch._operator import define
 from warptally.torch._sum_operators import divide, row_dots
 from warptally.torch._tensors import by_row
-
-_bincount, _group_sum, _group_mean = (
-    unwrap(_groups.bincount),
-    unwrap(_groups.group_sum),
-    unwrap(_groups.group_mean),
-)
 
 
 def threads() -> int | None:
@@ -27,9 +18,7 @@ def threads() -> int | None:
 
 
 def _compute_num_groups(keys: Tensor, function: str, argument: str) -> int:
-    call = Call(function, keys)
-    run = call.run_options("auto", None)
-    return _groups.count_groups(call, argument, call.array(argument, keys), run)
+    return _core.num_groups(function, argument, keys)
 
 
 num_groups = define(
@@ -41,15 +30,7 @@ def _compute_gather(table: Tensor, keys: Tensor) -> Tensor:
     """Each key's row of `table`. A key that a total dropped gets zeros."""
     if keys.dtype not in (torch.int32, torch.int64):
         keys = keys.long()
-    rows = table.new_empty((keys.shape[0], *table.shape[1:]))
-    stream = current_stream(torch, table.get_device()) if table.is_cuda else 0
-    _core.look_up_rows(
-        torch.to_dlpack(table.contiguous().resolve_neg()),
-        torch.to_dlpack(keys.resolve_neg()),
-        torch.to_dlpack(rows),
-        _core.RunOptions("auto", torch.get_num_threads(), stream, None, None),
-    )
-    return rows
+    return _core.look_up_rows(table.contiguous(), keys, torch.get_num_threads())
 
 
 def _define_look_up(name: str, compute: Callable[..., Tensor]) -> Callable[..., Any]:
@@ -81,8 +62,7 @@ def _compute_bincount(
     threads: int | None,
     minlength: int,
 ) -> Tensor:
-    options = {"dtype": dtype, "invalid": invalid, "device": device, "threads": threads}
-    return _bincount(keys, weights, minlength, length=length, **options)
+    return _core.bincount(keys, weights, minlength, length, dtype, invalid, device, threads, None)
 
 
 bincount = define(
@@ -104,8 +84,7 @@ def compute_group_sum(
     device: str,
     threads: int | None,
 ) -> Tensor:
-    options = {"dtype": dtype, "invalid": invalid, "device": device, "threads": threads}
-    return _group_sum(values, keys, size, weights=weights, **options)
+    return _core.group_sum(values, keys, size, weights, dtype, invalid, None, device, threads, None)
 
 
 def _compute_group_mean(
@@ -119,8 +98,9 @@ def _compute_group_mean(
     threads: int | None,
     empty: float,
 ) -> Tensor:
-    options = {"dtype": dtype, "invalid": invalid, "device": device, "threads": threads}
-    return _group_mean(values, keys, size, weights=weights, empty=empty, **options)
+    return _core.group_mean(
+        values, keys, size, weights, dtype, invalid, empty, device, threads, None
+    )
 
 
 def _describe(

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from warptally import _core, _sums
-from warptally._call import Call
 from warptally.torch._operator import define
 from warptally.torch._tensors import by_row
 
@@ -101,12 +100,7 @@ def _compute_dot(
 
 def _compute_row_dots(x: Tensor, y: Tensor, dtype: torch.dtype) -> Tensor:
     """For two tensors of one shape, the sum of products in each row."""
-    call = Call("row_dots", x)
-    result, out = call.result(x.shape[:1], call.element_type(dtype))
-    axes = list(range(1, x.ndim))
-    run = call.run_options("auto", None)
-    _core.weighted_sum(call.array("x", x), call.array("y", y), out, axes, run)
-    return call.finished(result)
+    return _core.row_dots(x, y, dtype)
 
 
 def _remember_factors(x: Tensor, y: Tensor, *_: Any) -> Any:

@@ -3,6 +3,7 @@
 Each is given every argument, so the defaults are those of its public namesake.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,12 @@ import torch
 from torch import Tensor
 
 from warptally._call import Call
-from warptally._result_types import count_type, mean_type, sum_type
+from warptally._core import count_type, mean_type, sum_type
 from warptally._routing import opaque
 from warptally.torch import _group_operators, _sum_operators
 from warptally.torch._tensors import element_type
 
-_DEFAULT_TYPES = {
+_DEFAULT_TYPES: dict[str, Callable[..., str]] = {
     "bincount": count_type,
     "mean": mean_type,
     "average": mean_type,
