@@ -66,15 +66,34 @@ HOST_DEVICE inline void add_square_of_gap(exact::Accumulator<2>& sum, double a, 
   for (const auto& term : terms) sum.add(subtract ? -term : term);
 }
 
-// Between whole numbers, a sum of squares under 2^53 is never rounded. Pixels and counts tie
-// often, and this spares them the accumulator.
+// The value of a number's lowest set bit, and infinity for zero.
+HOST_DEVICE inline double grain_of(double value) {
+  const auto bits = bit_cast<uint64_t>(fabs(value));
+  const bool is_power_of_two = bits << 12 == 0;
+  const double above_lowest = bit_cast<double>(is_power_of_two ? 0 : bits & (bits - 1));
+  return value == 0 ? kInfinity : fabs(value) - above_lowest;
+}
+
+// A power of two that each coordinate is a multiple of.
+template <class Point>
+HOST_DEVICE double grain_of(const Point& point, int64_t num_columns) {
+  double grain = kInfinity;
+  for (int64_t column = 0; column < num_columns; ++column)
+    grain = lesser(grain, grain_of(point[column]));
+  return grain;
+}
+
+// Every term of a distance is a multiple of its points' grain squared, so no step on the way to a
+// sum under 2^53 of those is rounded. Pixels, counts and floats with few bits tie often, and this
+// spares them the accumulator.
+HOST_DEVICE inline bool has_few_grains(double distance, double grain, double most = 0x1p53) {
+  return grain > 0x1p-450 && distance < lesser(most * grain * grain, 0x1p1000);
+}
+
 template <class Point>
 HOST_DEVICE bool estimate_is_exact(const Point& point, const double* center, double estimate) {
-  for (int64_t column = 0; column < point.size(); ++column) {
-    const double x = point[column];
-    if (x != rint(x) || center[column] != rint(center[column])) return false;
-  }
-  return estimate < 0x1p53;
+  return has_few_grains(estimate, grain_of(center, point.size())) &&
+         has_few_grains(estimate, grain_of(point, point.size()));
 }
 
 // The sign of |a - center_a|^2 - |b - center_b|^2.
@@ -130,6 +149,24 @@ struct DistanceSum {
     return is_large_enough && high < 0x1p1000 && below == above ? below : -1;
   }
 
+  // For a sum that left it in doubt, as one halfway between two floats does. Under 2^103 / (d + 4)
+  // squared grains, no gap is rounded and `low` stays under 2^53 of them, so high + low is exact.
+  template <class Point, class Center>
+  HOST_DEVICE static Float settle(double high, double low, double grain, const Point& point,
+                                  Center center) {
+    const double most =
+        sizeof(Float) == 4 ? 0x1p53 : 0x1p103 / static_cast<double>(point.size() + 4);
+    return has_few_grains(high, grain, most) ? static_cast<Float>(high + low)
+                                             : round_slowly(point, center);
+  }
+
+  template <class Point, class Center>
+  HOST_DEVICE OUT_OF_LINE static Float settle(double high, double low, Point point, Center center) {
+    const double grain = lesser(grain_of(point, point.size()), grain_of(center, point.size()));
+    return settle(high, low, grain, point, center);
+  }
+
+ private:
   template <class Point, class Center>
   HOST_DEVICE OUT_OF_LINE static Float round_slowly(Point point, Center center) {
     exact::Accumulator<2> distance;
@@ -148,7 +185,7 @@ HOST_DEVICE Float rounded_distance(const Point& point, Center center) {
   for (int64_t column = 0; column < point.size(); ++column)
     DistanceSum<Float>::add(high, low, point[column], center[column]);
   const Float distance = DistanceSum<Float>::try_to_round(high, low, point.size());
-  return distance >= 0 ? distance : DistanceSum<Float>::round_slowly(point, center);
+  return distance >= 0 ? distance : DistanceSum<Float>::settle(high, low, point, center);
 }
 
 }  // namespace warptally::kernels

@@ -8,6 +8,33 @@ namespace warptally::kernels {
 // A warp measures this many rows with one in each lane, and so do a CPU's vectors.
 constexpr int kRowsAbreast = 32;
 
+// The grains of kRowsAbreast rows, which a CPU finds together when it first needs one.
+class RowGrains {
+ public:
+  HOST_DEVICE RowGrains(const Matrix& x, int64_t first_row) : x_(x), first_row_(first_row) {}
+
+  HOST_DEVICE double operator[](int i) {
+    if (!are_known_) find();
+    return grains_[i];
+  }
+
+ private:
+  HOST_DEVICE void find() {
+    for (double& grain : grains_) grain = kInfinity;
+    for (int64_t column = 0; column < x_.num_columns; ++column) {
+      double values[kRowsAbreast];
+      x_.read_down(first_row_, column, values);
+      for (int i = 0; i < kRowsAbreast; ++i) grains_[i] = lesser(grains_[i], grain_of(values[i]));
+    }
+    are_known_ = true;
+  }
+
+  const Matrix& x_;
+  int64_t first_row_;
+  bool are_known_ = false;
+  double grains_[kRowsAbreast];
+};
+
 // A CPU's sums for kRowsAbreast rows, each against one centre.
 template <class Float>
 class SumsAbreast {
@@ -25,14 +52,27 @@ class SumsAbreast {
 
   // Calls use(row, distance) for those of the rows that `x` has.
   template <class CenterOf, class Use>
-  HOST_DEVICE void round(const Matrix& x, int64_t first_row, CenterOf center_of, Use use) const {
+  HOST_DEVICE void round(const Matrix& x, int64_t first_row, RowGrains& grains, CenterOf center_of,
+                         Use use) const {
     Float distances[kRowsAbreast];
-    for (int i = 0; i < kRowsAbreast; ++i)
+    int num_in_doubt = 0;
+    for (int i = 0; i < kRowsAbreast; ++i) {
       distances[i] = Sum::try_to_round(highs_[i], lows_[i], x.num_columns);
-    for (int64_t row = first_row; row < lesser(first_row + kRowsAbreast, x.num_rows); ++row) {
-      const Float distance = distances[row - first_row];
-      use(row, distance >= 0 ? distance : Sum::round_slowly(MatrixRow{&x, row}, center_of(row)));
+      num_in_doubt += distances[i] < 0 ? 1 : 0;
     }
+    const auto count = static_cast<int>(lesser<int64_t>(x.num_rows - first_row, kRowsAbreast));
+    auto center = center_of(first_row);
+    double center_grain = 0;  // until it is needed
+    for (int i = 0; num_in_doubt > 0 && i < count; ++i) {
+      if (distances[i] >= 0) continue;
+      if (center_grain == 0 || center != center_of(first_row + i)) {
+        center = center_of(first_row + i);
+        center_grain = grain_of(center, x.num_columns);
+      }
+      distances[i] = Sum::settle(highs_[i], lows_[i], lesser(grains[i], center_grain),
+                                 MatrixRow{&x, first_row + i}, center);
+    }
+    for (int i = 0; i < count; ++i) use(first_row + i, distances[i]);
   }
 
  private:
@@ -61,7 +101,8 @@ HOST_DEVICE void measure_abreast(Team team, const Matrix& x, int64_t run, Center
       x.read_down(first_row, column, values);
       sums.add(values, [&](int i) { return centers[i][column]; });
     }
-    sums.round(x, first_row, center_of, use);
+    RowGrains grains(x, first_row);
+    sums.round(x, first_row, grains, center_of, use);
   }
 }
 
@@ -163,7 +204,8 @@ struct RoundAllDistances {
       if (i >= num_left) break;
       const Distance distance = Sum::try_to_round(highs[i], lows[i], centers.num_columns);
       result(row, first_center + i) =
-          distance >= 0 ? distance : Sum::round_slowly(point, centers[first_center + i]);
+          distance >= 0 ? distance
+                        : Sum::settle(highs[i], lows[i], point, centers[first_center + i]);
     }
   }
 
@@ -178,9 +220,10 @@ struct RoundAllDistances {
         sums[c].add(values, [&](int /*lane*/) { return of_center; });
       }
     }
+    RowGrains grains(shard.x, first_row);
     for (int c = 0; c < width; ++c) {
       sums[c].round(
-          shard.x, first_row, [&](int64_t /*row*/) { return centers[first_center + c]; },
+          shard.x, first_row, grains, [&](int64_t /*row*/) { return centers[first_center + c]; },
           [&](int64_t row, Distance distance) { result(row, first_center + c) = distance; });
     }
   }

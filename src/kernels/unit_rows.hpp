@@ -10,6 +10,7 @@ namespace warptally::kernels {
 
 struct Origin {
   HOST_DEVICE double operator[](int64_t /*column*/) const { return 0; }
+  bool operator==(const Origin&) const = default;
 };
 
 // The root of the exact squared length, rounded to float64.

@@ -10,19 +10,45 @@ from conftest import FINITE_KINDS, make_numbers
 from rational import assert_same_bits, rounded
 
 
+def exact_distances(x, centers):
+    def distance(a, b):
+        gaps = (Fraction(p) - Fraction(q) for p, q in zip(a.tolist(), b.tolist(), strict=True))
+        return rounded(sum(gap**2 for gap in gaps), x.dtype.type)
+
+    return np.array([[distance(row, center) for center in centers] for row in x], x.dtype)
+
+
 @pytest.mark.parametrize("kind", FINITE_KINDS)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_each_is_exact(device, strategy, rng, kind, dtype):
     # A whole tile and a part each way, with too few rows in the part for vectors.
     x, centers = make_numbers(rng, kind, (35, 3), dtype), make_numbers(rng, kind, (35, 3), dtype)
     centers[-1] = x[0]
+    assert_same_bits(wt.distances(x, centers, device=device), exact_distances(x, centers))
 
-    def distance(a, b):
-        gaps = (Fraction(p) - Fraction(q) for p, q in zip(a.tolist(), b.tolist(), strict=True))
-        return rounded(sum(gap**2 for gap in gaps), dtype)
 
-    expected = np.array([[distance(row, center) for center in centers] for row in x], dtype)
+@pytest.mark.parametrize(("dtype", "bits"), [(np.float32, 12), (np.float64, 26)])
+@pytest.mark.parametrize("scale", [1, 2.0**-70, 2.0**40])
+def test_halfway_distances_go_to_even(device, strategy, rng, dtype, bits, scale):
+    x, centers = (rng.integers(0, 2**bits, (2, 35, 20)) * scale).astype(dtype)
+    expected = exact_distances(x, centers)
     assert_same_bits(wt.distances(x, centers, device=device), expected)
+    assert_same_bits(
+        wt.assign(x, centers, return_distances=True, device=device)[1], expected.min(1)
+    )
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [(np.float32, 12), (np.float64, 27)])
+@pytest.mark.parametrize("is_in_center", [False, True])
+def test_any_small_gap_breaks_a_tie(device, strategy, dtype, bits, is_in_center):
+    """The first three columns sum to halfway above an even float."""
+    gaps = 2.0 ** -np.arange(1, 70)
+    x = np.zeros((len(gaps), 4), dtype)
+    x[:, :3], x[:, 3] = [2**bits, 1, bits % 2], gaps
+    origin = np.zeros((1, 4), dtype)
+    rows, centers = (origin.repeat(8, 0), x) if is_in_center else (x, origin)
+    found = wt.distances(rows, centers, device=device)
+    assert (found == np.nextafter(dtype(4.0**bits), dtype(np.inf))).all()
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "hamming", "categorical"])
