@@ -8,6 +8,12 @@ namespace {
 
 constexpr size_t kMostPendingKinds = 8;
 
+// Finishing a group takes as long as adding some twenty rows, so small pieces wait for more. Few
+// groups can afford to wait for that many.
+int64_t most_pending_rows(int64_t num_groups) {
+  return std::max(2 * num_groups, std::min<int64_t>(16 * num_groups, 1 << 17));
+}
+
 void total_groups(AccumulatingCall& call, Accumulated& state, const ArrayView& values,
                   const ArrayView& keys) {
   Backend& backend = call.backend();
@@ -50,8 +56,8 @@ void add_piece(AccumulatingCall& call, AccumulatorState& state, std::span<const 
   const int64_t num_groups = has_keys ? state.shape[0] : state.sums.size();
   const int64_t num_rows = arrays[0].shape[0];
   if (num_rows == 0) return;
-  // So a pass over the totals takes in at least half as many rows as there are groups.
-  if (2 * num_rows > num_groups || arrays[0].size() == 0) return total(call, state, arrays);
+  const int64_t capacity = most_pending_rows(num_groups);
+  if (4 * num_rows > capacity || arrays[0].size() == 0) return total(call, state, arrays);
   if (has_keys)
     count_groups(call.checks(), "keys", call.backend(), arrays[1], num_groups, true,
                  call.first_row());
@@ -60,7 +66,7 @@ void add_piece(AccumulatingCall& call, AccumulatorState& state, std::span<const 
       all, [&](const PendingRows& rows) { return rows.is_like(arrays, call.backend().device()); });
   if (pending == all.end())
     pending = all.size() < kMostPendingKinds ? all.emplace(all.end()) : all.begin();
-  while (!pending->try_append(call.call(), arrays, 2 * num_groups))
+  while (!pending->try_append(call.call(), arrays, capacity))
     total_pending(call, state, std::exchange(*pending, {}));
 }
 
