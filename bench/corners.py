@@ -25,7 +25,8 @@ GOAL = 0.8
 
 
 def time_alone(call, device):
-    time.sleep(0.03)  # until the threads of the library before have stopped spinning
+    if device == "cpu":
+        time.sleep(0.03)  # until the threads of the library before have stopped spinning
     return median_ms(call, device, BUDGET_SECONDS)
 
 

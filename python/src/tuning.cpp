@@ -38,6 +38,7 @@ void bind_tuning(nb::module_& module) {
       .def_rw("sketches_are_whole", &Tuning::sketches_are_whole)
       .def_rw("min_wgmma_centers", &Tuning::min_wgmma_centers)
       .def_rw("most_unsorted_values", &Tuning::most_unsorted_values)
+      .def_rw("most_counted_rows", &Tuning::most_counted_rows)
       .def_rw("shard_rows", &Tuning::shard_rows)
       .def_rw("piece_rows", &Tuning::piece_rows)
       .def_rw("spare_far_rows", &Tuning::spare_far_rows)

@@ -62,6 +62,9 @@ struct Tuning {
 
   ReductionTuning cpu_reduction{256, 32768, 32768, 65536, 1024, 1 << 18, 1 << 20, 24, 0};
   ReductionTuning gpu_reduction{396, 200'000, 540'672, 8192, 64, 32768, 1 << 30, 128, 32768};
+  // Beyond these, a GPU's radix sort by key is worth its launches.
+  int64_t most_counted_rows = 1 << 19;
+  int64_t most_counted_groups = 1 << 15;
   // Smaller scratch arrays come from our own pool, which is quicker than asking Python.
   int64_t min_lent_bytes = int64_t{16} << 20;
 

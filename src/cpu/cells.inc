@@ -32,7 +32,7 @@ HWY_FLATTEN bool cut_for_one_cell(const std::byte* values, int count, int origin
   if (std::abs(origin) > 900) return false;
   const Doubles doubles;
   const hn::RebindToSigned<Doubles> integers;
-  const auto unit = std::bit_cast<double>(static_cast<uint64_t>(1023 + origin) << 52);
+  const double unit = kernels::power_of_two(origin);
   const double high_unit = unit * static_cast<double>(kLowMask + 1);
   const auto beyond = hn::Set(doubles, high_unit * static_cast<double>(kLowMask + 1));
   const auto take_units = [&](hn::Vec<Doubles>& rests, double size) HWY_ATTR {

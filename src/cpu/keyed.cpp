@@ -315,7 +315,7 @@ class Owner {
     const int64_t row = block_.first_row + i;
     if (!takes_integers_whole(step_)) return step_.add_slowly(row, block_.groups[i], part);
     for (int half = 0; half < step_.addends.num_parts; ++half) {
-      if (!add_if_exact(total, step_.addends.part_at(step_.strides * row, half)))
+      if (!total.add_if_exact(step_.addends.part_at(step_.strides * row, half)))
         step_.add_slowly(row, block_.groups[i], half);
     }
   }
@@ -329,12 +329,12 @@ class Owner {
         const auto value = kernels::load_element<double>(values + i * sizeof(double), false);
         if (const auto sum = kernels::two_sum(total.high, value); are_short && sum.low == 0) {
           total.high = sum.high;
-        } else if (!add_if_exact(total, value)) [[unlikely]] {
+        } else if (!total.add_if_exact(value)) [[unlikely]] {
           add_awkward(total, i, part);
         }
       });
     };
-    seldom_round(step_.addends) ? add_all(std::true_type{}) : add_all(std::false_type{});
+    step_.addends.seldom_round() ? add_all(std::true_type{}) : add_all(std::false_type{});
   }
 
   const KeyedStep& step_;

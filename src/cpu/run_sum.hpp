@@ -98,7 +98,7 @@ class RunSum {
   void keep(int part, const kernels::Expansion& sum) {
     if (parts[part] == kernels::Expansion{}) {
       parts[part] = sum;
-    } else if (!add_if_exact(parts[part], sum)) {
+    } else if (!parts[part].add_if_exact(sum)) {
       spill(parts[part]);
       parts[part] = sum;
     }

@@ -14,9 +14,7 @@ class Split {
   explicit Split(const kernels::Addends& addends)
       : significant_bits_(std::min(addends.bits.significant, 53)) {}
 
-  [[nodiscard]] double bias() const {
-    return 1.5 * std::bit_cast<double>(static_cast<uint64_t>(1023 + top_ + kHeadroom) << 52);
-  }
+  [[nodiscard]] double bias() const { return 1.5 * kernels::power_of_two(top_ + kHeadroom); }
 
   // With some slack, so that it suits the next sheet too.
   [[nodiscard]] Split above(const Exponents& found) const {

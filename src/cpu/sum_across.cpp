@@ -148,7 +148,7 @@ class Lanes {
         for (int i = 0; i < num_lanes_; ++i) weights[i] = std::isnan(values[i]) ? -1 : 0;
         vectors_.clear_nans(values, num_lanes_);
       }
-      const bool are_short = seldom_round(addends_);
+      const bool are_short = addends_.seldom_round();
       add_loaded(sheet_, num_rows, are_short, has_errors_ && part == 1 ? errors_ : totals_.sums);
     }
     if (has_weights_) add_loaded(weight_sheet_, num_rows, addends_.num_parts == 1, totals_.weights);

@@ -181,20 +181,6 @@ inline bool is_dense(const kernels::Operand& operand, int64_t stride) {
   return !operand.byte_swapped && stride == kernels::element_bytes(operand.type);
 }
 
-// Whether adding one of these to a double is exact as a rule, so that it pays to look first.
-inline bool seldom_round(const kernels::Addends& addends) {
-  return addends.are_short() || addends.bits.lowest == 0;
-}
-
-// Returns false, and leaves `total` as it was, if it would lose anything.
-template <class Addend>
-bool add_if_exact(kernels::Expansion& total, const Addend& addend) {
-  kernels::Expansion next = total;
-  if (!next.add(addend)) return false;
-  total = next;
-  return true;
-}
-
 inline const std::byte* bytes_of(const double* values) {
   return reinterpret_cast<const std::byte*>(values);
 }

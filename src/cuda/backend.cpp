@@ -19,9 +19,6 @@ constexpr int64_t kWorkPerPoll = int64_t{1} << 37;
 constexpr size_t kBytesPerPoll = size_t{256} << 20;
 // The driver stages pageable memory on one thread. From this size on, we do it on all.
 constexpr size_t kStageBytes = size_t{4} << 20;
-// Beyond these, a radix sort is worth its launches.
-constexpr int64_t kMostCountedRows = 1 << 19;
-constexpr uint32_t kMostCountedGroups = 1 << 15;
 
 class CudaBackend final : public detail::Backend {
  public:
@@ -121,9 +118,8 @@ class CudaBackend final : public detail::Backend {
     const CurrentDevice current(index_);
     if (keys.num_rows == 0)
       return fill(starts, 0, (size_t{keys.num_groups} + 1) * sizeof(uint32_t));
-    const bool are_few = keys.num_rows <= kMostCountedRows &&
-                         keys.num_groups < kMostCountedGroups &&
-                         detail::tuning().totals_strategy != "split across";
+    const bool are_few = keys.num_rows <= detail::tuning().most_counted_rows &&
+                         keys.num_groups < detail::tuning().most_counted_groups;
     (are_few ? launch_counting_sort : launch_radix_sort)(keys, order, starts, *this, queue_);
   }
 

@@ -122,11 +122,10 @@ class MainLimb {
   __device__ explicit MainLimb(const kernels::Reach& reach) : limb_(reach.main_limb) {
     const int base = reach.origin + limb_ * exact::kDigitBits;
     if (base < -126 || base > 70) return;  // these constants would not be floats, so it holds none
-    const auto power_of_two = [](int exponent) { return __int_as_float((exponent + 127) << 23); };
-    least_ = power_of_two(base + 23);
-    beyond_ = power_of_two(base + exact::kDigitBits + 22);
+    least_ = kernels::power_of_two<float>(base + 23);
+    beyond_ = kernels::power_of_two<float>(base + exact::kDigitBits + 22);
     rounder_ = 3 * beyond_;
-    to_units_ = power_of_two(-base);
+    to_units_ = kernels::power_of_two<float>(-base);
   }
 
   [[nodiscard]] __device__ int limb() const { return limb_; }

@@ -31,16 +31,6 @@ HOST_DEVICE Real to_real(T element, Portion portion) {
   }
 }
 
-// A bool as 0 or 1.
-template <class T>
-HOST_DEVICE auto as_integer(T element) {
-  if constexpr (std::is_integral_v<T>) {
-    return element;
-  } else {
-    return lesser<uint8_t>(element.byte, 1);
-  }
-}
-
 // One part of the product of two whole doubles. With only one part, the product is known to be
 // exact.
 HOST_DEVICE inline double part_of_product(double value, double weight, int num_parts, int part) {
@@ -130,6 +120,9 @@ struct Addends {
 
   // Whether several addends nearly always sum exactly in one double.
   [[nodiscard]] HOST_DEVICE bool are_short() const { return bits.significant <= 32; }
+
+  // Whether adding one to a double is exact as a rule, so that it pays to look first.
+  [[nodiscard]] bool seldom_round() const { return are_short() || bits.lowest == 0; }
 
   [[nodiscard]] HOST_DEVICE Portion portion(int part) const {
     if (is_weighted) return Portion::whole;

@@ -87,7 +87,7 @@ struct Estimate {
   [[nodiscard]] HOST_DEVICE bool add(const exact::Total& total) {
     const auto [origin, num_limbs] = total.window;
     if (origin < -900 || origin + num_limbs * exact::kDigitBits > 900) return false;
-    auto unit = bit_cast<double>(static_cast<uint64_t>(1023 + origin) << 52);
+    double unit = power_of_two(origin);
     for (int i = 0; i < num_limbs; ++i, unit *= 1 << exact::kDigitBits) {
       add(static_cast<double>(total.limbs[i] & exact::kDigitMask) * unit);
       add(static_cast<double>(total.limbs[i] & ~int64_t{exact::kDigitMask}) * unit);

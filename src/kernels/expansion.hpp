@@ -38,6 +38,15 @@ struct Expansion {
     return add(other.low) && kept_high;
   }
 
+  // The same, but it stays as it was if anything would be lost.
+  template <class Addend>
+  [[nodiscard]] HOST_DEVICE bool add_if_exact(const Addend& addend) {
+    Expansion next = *this;
+    if (!next.add(addend)) return false;
+    *this = next;
+    return true;
+  }
+
   bool operator==(const Expansion&) const = default;
 };
 

@@ -9,12 +9,10 @@ namespace warptally::kernels {
 // Each element as an integer of its own width, in the same order, so that nothing branches.
 template <class T>
 HOST_DEVICE auto to_ordinal(T element) {
-  if constexpr (std::is_integral_v<T>) {
-    return element;
-  } else if constexpr (kIsFloat<T>) {
+  if constexpr (kIsFloat<T>) {
     return ordinal_of_bits(bit_cast<std::make_signed_t<Word<sizeof(T)>>>(element));
   } else {
-    return lesser<uint8_t>(element.byte, 1);
+    return as_integer(element);
   }
 }
 

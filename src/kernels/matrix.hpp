@@ -66,6 +66,16 @@ HOST_DEVICE bool float64_holds(T value) {
   }
 }
 
+// For an integer, or a bool as 0 or 1.
+template <class T>
+HOST_DEVICE auto as_integer(T element) {
+  if constexpr (std::is_integral_v<T>) {
+    return element;
+  } else {
+    return lesser<uint8_t>(element.byte, 1);
+  }
+}
+
 HOST_DEVICE inline bool is_float(ElementType type) { return type >= ElementType::float16; }
 
 inline bool is_narrow(ElementType type) {

@@ -14,6 +14,7 @@
 #include <concepts>
 #include <cstdint>
 #include <limits>
+#include <warptally/exact/floats.hpp>
 #include <warptally/exact/portable.hpp>
 
 #define HOST_DEVICE WARPTALLY_HOST_DEVICE
@@ -52,6 +53,14 @@ using exact::lesser;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 HOST_DEVICE constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// Requires that it is a normal number.
+template <class Float = double>
+HOST_DEVICE Float power_of_two(int exponent) {
+  using Format = exact::Format<Float>;
+  return bit_cast<Float>(static_cast<Format::Bits>(exponent + Format::kMaxExponent)
+                         << Format::kFractionBits);
+}
 
 // Calls visit(i) for each set bit i, from the lowest.
 CALLS_EITHER_SIDE

@@ -69,7 +69,7 @@ struct UpdateCenters {
       sum = sum * kDigitBase + static_cast<double>(total.limbs[i]);
       size = size * kDigitBase + fabs(static_cast<double>(total.limbs[i]));
     }
-    const auto unit = bit_cast<double>(static_cast<uint64_t>(1023 + total.window.origin) << 52);
+    const double unit = power_of_two(total.window.origin);
     const double factor = unit / static_cast<double>(record[0]);
     const auto below = static_cast<float>((sum - size * 0x1p-47) * factor);
     const auto above = static_cast<float>((sum + size * 0x1p-47) * factor);

@@ -112,6 +112,7 @@ TYPED_TEST(TotalStrategies, ByKey) {
          {"staged", "partitioned", "scattered", "expansions", "listed", "by row", "split across"}) {
       SCOPED_TRACE(strategy);
       detail::tuning().totals_strategy = strategy;
+      detail::tuning().most_counted_rows = strategy == std::string("by row") ? this->kRows : 0;
       GroupOptions options{
           .length = num_groups, .invalid = Invalid::drop, .device = device(), .threads = 3};
       EXPECT_TRUE(bincount(keys, options) == counts);

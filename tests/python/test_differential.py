@@ -25,7 +25,7 @@ NEVER = 2**40
 
 # The values of each field of the tuning that a kind of call reads. None leaves it alone.
 BY_POSITION = {"totals_strategy": [None, *AXIS_STRATEGIES]}
-BY_KEY = {"totals_strategy": [None, *KEYED_STRATEGIES]}
+BY_KEY = {"totals_strategy": [None, *KEYED_STRATEGIES], "most_counted_rows": [None, 0]}
 BY_BIN = BY_KEY | {"bins_use_cells": [None, True], "cells_per_bin": [None, None, 0]}
 BY_CENTER = {
     "grid": [None, True, False],
