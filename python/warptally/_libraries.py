@@ -44,9 +44,8 @@ class Library:
     has_borrowed = False
     """Whether the call reads another library's GPU memory, which may be reused once it returns."""
 
-    def empty(self, shape: Sequence[int], dtype: str) -> Any:
-        """An array for the core to fill."""
-        return np.empty(shape, dtype)
+    empty: Any = staticmethod(np.empty)
+    """Takes a shape and the name of a type, and gives an array for the core to fill."""
 
     def finished(self, filled: Any) -> Any:
         """The result for an array that came from `empty`."""

@@ -345,11 +345,16 @@ class Owner {
   uint32_t mine_[kSheetSize + kRowsAhead];
 };
 
+// Staging gives none of them fewer rows than this.
+int most_threads_for(int64_t num_rows, Workers& workers) {
+  return workers.threads_for(num_rows / (8 * kSheetSize));
+}
+
 bool staging_pays(const KeyedStep& step, int64_t num_rows, Workers& workers) {
   // Flushing a cell costs about as much as adding this many rows.
   const int64_t rows_per_flushed_cell = step.counts_rows() ? 1 : 3;
-  return num_rows >=
-         rows_per_flushed_cell * step.keys.num_groups * std::min(workers.max_threads(), 8);
+  return num_rows >= rows_per_flushed_cell * step.keys.num_groups *
+                         std::min(most_threads_for(num_rows, workers), 8);
 }
 
 }  // namespace
@@ -396,7 +401,8 @@ void add_by_key(const KeyedStep& step, int64_t first_row, int64_t num_rows, int6
   const bool pays = staging_pays(step, num_rows, workers);
   if (step.form != KeyedStep::Form::expansions &&
       (forced == "staged" || (pays && forced != "scattered" && forced != "partitioned")) &&
-      num_cells(step) <= INT32_MAX && cell_bytes * workers.max_threads() <= spare_bytes) {
+      num_cells(step) <= INT32_MAX &&
+      cell_bytes * most_threads_for(num_rows, workers) <= spare_bytes) {
     Stripes stripes(num_groups);
     return workers.share(ceil_div(num_rows, kSheetSize), kSheetSize * nanoseconds_per_row / 2,
                          [&](Share& blocks) {
@@ -410,8 +416,7 @@ void add_by_key(const KeyedStep& step, int64_t first_row, int64_t num_rows, int6
 
   constexpr int64_t kMostOwners = 16;
   constexpr int64_t kRowsPerPoll = 1 << 22;
-  const int64_t num_owners = std::clamp<int64_t>(
-      num_rows / 16384, 1, std::min<int64_t>(workers.max_threads(), kMostOwners));
+  const int64_t num_owners = workers.threads_for(std::min(num_rows / 16384, kMostOwners));
   for (int64_t row = first_row; row < end_row; row += kRowsPerPoll) {
     workers.for_each(num_owners, INT32_MAX, [&](int64_t owner) {
       Owner(step, owner, num_owners).add(row, std::min(row + kRowsPerPoll, end_row));

@@ -107,6 +107,33 @@ HWY_INLINE kernels::Expansion sum_terms(int count, TermAt term_at) {
   }
 }
 
+template <class T>
+HWY_INLINE kernels::Expansion sum_elements(const std::byte* values, int count) {
+  if constexpr (kernels::kIsLongInteger<T>) {
+    // The wrapped sum and that of the upper halves give that of the lower ones. The values are
+    // moved up to be unsigned, since AVX2 cannot shift a sign.
+    constexpr uint64_t kOffset = std::is_signed_v<T> ? uint64_t{1} << 63 : 0;
+    const hn::RebindToUnsigned<Doubles> words;
+    auto wrapped = hn::Zero(words);
+    auto uppers = hn::Zero(words);
+    uint64_t num_moved = 0;
+    for_each_vector(words, count, [&](size_t i, size_t length, int /*turn*/) HWY_ATTR {
+      const auto moved =
+          hn::Xor(hn::BitCast(words, load_along<double>(Doubles{}, values, i, length)),
+                  hn::Set(words, kOffset));
+      wrapped = hn::Add(wrapped, moved);
+      uppers = hn::Add(uppers, hn::ShiftRight<32>(moved));
+      num_moved += hn::Lanes(words);
+    });
+    const uint64_t upper = hn::ReduceSum(words, uppers);
+    const uint64_t lower = hn::ReduceSum(words, wrapped) - (upper << 32);
+    return {static_cast<double>(static_cast<int64_t>(upper - num_moved * (kOffset >> 32))) * 0x1p32,
+            static_cast<double>(static_cast<int64_t>(lower))};
+  } else {
+    return sum_terms(count, [&](int i) HWY_ATTR { return integer_at<T>(values, i); });
+  }
+}
+
 // In an integer of twice the width.
 template <class Integer>
 HWY_INLINE auto product_of(Integer x, Integer y) {
@@ -122,8 +149,7 @@ HWY_FLATTEN bool sum_integers(const Runs& runs, kernels::Expansion* HWY_RESTRICT
       for (int run = 0; run < runs.count; ++run) {
         const std::byte* values = runs.values + run * runs.strides.value;
         if (runs.weights == nullptr) {
-          sums[run] =
-              sum_terms(runs.length, [&](int i) HWY_ATTR { return integer_at<T>(values, i); });
+          sums[run] = sum_elements<T>(values, runs.length);
         } else if constexpr (kernels::kIsLongInteger<T>) {
           return false;
         } else {

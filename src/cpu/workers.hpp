@@ -50,13 +50,16 @@ class Workers {
   // Asks the system only when it must, since that would be a tenth of a small call.
   int max_threads() { return max_threads_ > 0 ? max_threads_ : max_threads_ = num_usable_cores(); }
 
+  int threads_for(int64_t num_shares) {
+    return num_shares <= 1 ? 1 : static_cast<int>(std::min<int64_t>(num_shares, max_threads()));
+  }
+
   // Calls work(share) once on each thread that takes part. The first exception, from any of them
   // or from an interrupt, stops the others and is thrown here.
   template <class Work>
   void share(int64_t size, int64_t nanoseconds_per_item, Work work) {
     const int64_t chunk = 1 + kChunkNanoseconds / std::max<int64_t>(nanoseconds_per_item, 1);
-    const int64_t num_threads =
-        size < 2 * chunk ? 1 : std::min<int64_t>(size / chunk, max_threads());
+    const int num_threads = threads_for(size / chunk);
     alignas(64) std::atomic<int64_t> next = 0;
     std::atomic_flag has_failed;
     std::exception_ptr failure;
@@ -69,8 +72,7 @@ class Workers {
         if (!has_failed.test_and_set()) failure = std::current_exception();
       }
     };
-    if (!try_run_with_helpers(static_cast<int>(num_threads) - 1, std::cref(take_part)))
-      take_part(true);
+    if (!try_run_with_helpers(num_threads - 1, std::cref(take_part))) take_part(true);
     if (failure) std::rethrow_exception(failure);
   }
 

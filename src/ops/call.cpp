@@ -80,7 +80,7 @@ void Call::move_bytes(Backend& target, void* to, Backend& source, const void* fr
   }
 }
 
-ArrayView Call::bring(const ArrayView& array, Backend& target) {
+ArrayView Call::bring(ArrayView array, Backend& target) {
   Backend& source = backend_on(locate(array.device, array.data));
   const int64_t size = array.size();
   if (&source == &target || size == 0) return array;
@@ -100,10 +100,9 @@ ArrayView Call::bring(const ArrayView& array, Backend& target) {
   // It has no gaps, in whatever order.
   auto* memory = static_cast<std::byte*>(scratch(target, span));
   move_bytes(target, memory, source, static_cast<const std::byte*>(array.data) + lowest, span);
-  ArrayView copy = array;
-  copy.data = memory - lowest;
-  copy.device = target.device();
-  return copy;
+  array.data = memory - lowest;
+  array.device = target.device();
+  return array;
 }
 
 ArrayView Call::pack(const ArrayView& array, Backend& target) {

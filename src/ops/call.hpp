@@ -45,7 +45,7 @@ class Call {
   [[nodiscard]] cpu::Workers& workers() { return workers_; }
 
   // The array where `target` can read it: itself, or a copy that lasts as long as the call.
-  ArrayView bring(const ArrayView& array, Backend& target);
+  ArrayView bring(ArrayView array, Backend& target);
 
   // A dense_like() copy for `target`. Both require some elements.
   ArrayView pack(const ArrayView& array, Backend& target);

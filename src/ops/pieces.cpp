@@ -60,7 +60,7 @@ Pieces::Pieces(Call& call, std::vector<ArrayView> arrays, int64_t piece_rows)
     : call_(call), arrays_(std::move(arrays)), piece_rows_(piece_rows) {
   for (ArrayView& array : arrays_) {
     if (is_whole()) {
-      array = call.bring(array, call.backend());
+      array = call.bring(std::move(array), call.backend());
     } else {
       for (int i = 0; i < 2; ++i)
         buffers_.emplace_back(call.backend(), piece_rows * bytes_per_row({&array, 1}));

@@ -76,7 +76,7 @@ struct Request {
 
   void run(const OutputView& out, const RunOptions& options) const {
     check("out", out);
-    std::vector arrays{x};
+    std::vector<ArrayView> arrays(1, x);
     if (weights != nullptr) arrays.push_back(spread_weights(checks, x, *weights, summed));
     const detail::Ranks ranks = detail::Agreement(checks, options)
                                     .on_rows("x", &x)

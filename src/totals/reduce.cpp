@@ -110,7 +110,8 @@ void reduce_axes(Backend& backend, const kernels::Addends& addends, std::vector<
   const int64_t num_totals = plan.lines.size() * plan.columns.length;
   const bool are_too_few =
       num_totals < choices.fewest_columns && num_totals * length <= kMostCachedAddends;
-  plan.goes_across = plan.run.length < kShortAxis ||
+  const bool is_one_run = num_totals == 1 && plan.runs.count == 0;
+  plan.goes_across = (plan.run.length < kShortAxis && !is_one_run) ||
                      (plan.columns.length >= kShortAxis && !are_too_few &&
                       (columns_are_closer || plan.run.length < choices.shortest_run));
   if (tuning().totals_strategy.ends_with("across")) plan.goes_across = true;
