@@ -48,6 +48,7 @@ void bind_tuning(nb::module_& module) {
       .def_rw("min_lent_bytes", &Tuning::min_lent_bytes)
       .def_rw("totals_strategy", &Tuning::totals_strategy)
       .def_rw("vector_target", &Tuning::vector_target)
+      .def("forbid_direct_labels", &Tuning::forbid_direct_labels)
       .def("force_grid", &Tuning::force_grid)
       .def("reset", [](Tuning& tuning) { tuning = {}; });
 

@@ -2,6 +2,7 @@
 // bench/strategies.py times the alternatives; the values come from an H100 and two Zen 5 cores.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -40,9 +41,27 @@ struct ReductionTuning {
   int64_t fewest_columns;
 };
 
+// When rows are labelled with no filter or sketch.
+struct DirectTuning {
+  int64_t most_work;         // rows times centres times columns
+  int64_t columns_per_pair;  // what a row and a centre cost before their first column
+  int64_t free_rows;         // preparing the centres would take as long as these
+  int64_t least_rows;        // fewer take no less time
+  int64_t least_columns;
+
+  [[nodiscard]] bool suits(int64_t num_rows, int64_t num_centers, int64_t num_columns) const {
+    const int64_t most_rows = most_work / num_centers / (num_columns + columns_per_pair);
+    return most_work > 0 && num_columns >= least_columns &&
+           std::max(num_rows - free_rows, least_rows) <= most_rows;
+  }
+};
+
 struct Tuning {
   GridTuning cpu_grid{{64, 400, 700}, 0, {32, 16, 32}, 32, {1, 1, 3}};
   GridTuning gpu_grid{{12, 18, 32}, 60'000'000, {64, 256, 512}, 10, {1, 2, 16}};
+
+  DirectTuning cpu_direct{40'000, 64, 8, 0, kernels::kMaxFixedColumns + 1};
+  DirectTuning gpu_direct{100'000'000, 128, 0, 4096, 1};
 
   // Rows with few columns are sketched too, if there are this many, and if columns times centres
   // reach the size.
@@ -95,6 +114,8 @@ struct Tuning {
   int64_t spare_far_rows = 4096;
   // Empty for the best that the CPU has.
   std::string vector_target;
+
+  void forbid_direct_labels() { cpu_direct.most_work = gpu_direct.most_work = 0; }
 
   // Sends every input with few enough columns and centres through a grid, or none.
   void force_grid(bool use) {

@@ -8,6 +8,7 @@
 #include "cpu/sketch_search.hpp"
 #include "kernels/assign_step.hpp"
 #include "kernels/crowding.hpp"
+#include "kernels/direct_labels.hpp"
 #include "kernels/draw_sketch.hpp"
 #include "kernels/members.hpp"
 #include "kernels/moves.hpp"
@@ -75,12 +76,14 @@ struct NearestInPanel {
 };
 
 // Tasks whose loops the compiler turns into vectors, given the instructions.
-using VectorTask = std::variant<
-    const kernels::AddMoves*, const kernels::AddSquaresInBands*, const kernels::DrawSketch*,
-    const kernels::EstimateDistances*, const kernels::FindCrowdedTrials*,
-    const kernels::RoundAllDistances<float>*, const kernels::RoundAllDistances<double>*,
-    const kernels::RoundAllDistances<int32_t>*, const kernels::RoundDistances<float>*,
-    const kernels::RoundDistances<double>*, const kernels::MeasureLengths*, const kernels::Scan*>;
+using VectorTask =
+    std::variant<const kernels::AddMoves*, const kernels::AddSquaresInBands*,
+                 const kernels::DrawSketch*, const kernels::EstimateDistances*,
+                 const kernels::FindCrowdedTrials*, const kernels::RoundAllDistances<float>*,
+                 const kernels::RoundAllDistances<double>*,
+                 const kernels::RoundAllDistances<int32_t>*, const kernels::RoundDistances<float>*,
+                 const kernels::RoundDistances<double>*, const kernels::MeasureLengths*,
+                 const kernels::Scan*, const kernels::LabelDirectly*>;
 
 struct TotalKernels;
 

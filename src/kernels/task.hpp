@@ -6,6 +6,7 @@
 #include "kernels/cluster_totals.hpp"
 #include "kernels/crowding.hpp"
 #include "kernels/density.hpp"
+#include "kernels/direct_labels.hpp"
 #include "kernels/draw_sketch.hpp"
 #include "kernels/extremes.hpp"
 #include "kernels/farthest.hpp"
@@ -39,6 +40,6 @@ using Task = std::variant<
     SetCenters, MarkRepeats, AddInertia, DrawSketch, AddSquaresInBands, MoveEachRow, CountMoves,
     ClaimPlaces, ListMoves, AddMoves, MeasureLengths, NormaliseCenters, EstimateDistances,
     FindCrowdedTrials, RoundAllDistances<float>, RoundAllDistances<double>,
-    RoundAllDistances<int32_t>, LookUpRows>;
+    RoundAllDistances<int32_t>, LookUpRows, LabelDirectly>;
 
 }  // namespace warptally::kernels

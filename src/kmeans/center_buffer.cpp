@@ -33,7 +33,6 @@ CenterBuffer::CenterBuffer(const Dataset& data, const std::optional<kernels::Fra
   }
   if (data.has_unit_rows())
     backend.run(kernels::NormaliseCenters{{}, {}, view_, data.has_narrow_rows(), {}});
-  mark_repeats();
 }
 
 CenterBuffer::CenterBuffer(const CenterBuffer& other)

@@ -16,7 +16,7 @@ class CenterBuffer {
   CenterBuffer(const CenterBuffer& other);
 
   [[nodiscard]] const kernels::Centers& view() const { return view_; }
-  void mark_repeats() const;
+  void mark_repeats() const;  // so that a search can pass over them
 
   // As the rows see them, and as the caller does. These differ under cosine.
   [[nodiscard]] std::vector<double> read() const;

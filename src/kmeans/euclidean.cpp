@@ -18,7 +18,9 @@ class Euclidean : public Geometry {
   using Geometry::Geometry;
 
   [[nodiscard]] CenterBuffer make_centers(const Buffer<double>& values) const override {
-    return {data(), frame(), values};
+    CenterBuffer centers(data(), frame(), values);
+    centers.mark_repeats();
+    return centers;
   }
 
   [[nodiscard]] TotalsBuffer make_totals() const override {

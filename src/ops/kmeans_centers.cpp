@@ -2,6 +2,7 @@
 
 #include <warptally/kmeans.hpp>
 
+#include "backend/tuning.hpp"
 #include "kmeans/central_rows.hpp"
 #include "ops/collective.hpp"
 #include "ops/kmeans_rows.hpp"
@@ -52,6 +53,16 @@ struct LabelRequest {
   template <class Use>
   void label(const RowPlan& plan, void* labels, Use use) const {
     load(plan, labels, [&](const Dataset& data, const detail::Buffer<double>& values) {
+      const auto& direct =
+          data.is_on_gpu() ? detail::tuning().gpu_direct : detail::tuning().cpu_direct;
+      if (detail::takes_numbers(metric) &&
+          direct.suits(data.num_rows(), centers.shape[0], data.num_columns())) {
+        const CenterBuffer buffer(data, std::nullopt, values);
+        data.for_each_shard([&](const kernels::Shard& shard) {
+          data.backend().run(kernels::LabelDirectly{{shard, buffer.view()}});
+        });
+        return use(data, buffer);
+      }
       const auto geometry = detail::Geometry::of(data, static_cast<int32_t>(centers.shape[0]),
                                                  type == ElementType::float32);
       const CenterBuffer buffer = geometry->make_centers(values);

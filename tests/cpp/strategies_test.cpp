@@ -44,6 +44,7 @@ class Strategies : public testing::TestWithParam<std::pair<int, int>> {
     options.threads = 3;
     for (const detail::Tuning& strategy : strategies()) {
       detail::tuning() = strategy;
+      detail::tuning().forbid_direct_labels();
       expect_same(kmeans(x, k, options), expected);
       EXPECT_TRUE(measure({.device = device(), .threads = 3}) == expected_measures);
     }

@@ -55,7 +55,7 @@ def pytest_addoption(parser):
 
 def pytest_generate_tests(metafunc):
     if "strategy" in metafunc.fixturenames:
-        names = ["default", "grid", "small shards", "no staging"]
+        names = ["default", "searched", "grid", "small shards", "no staging"]
         if metafunc.config.getoption("--device") == "cpu":
             names += _core.vector_targets()[1:]
         metafunc.parametrize("strategy", names, indirect=True)
@@ -97,6 +97,8 @@ def tuning():
 @pytest.fixture
 def strategy(request, tuning):
     """Forces a path that otherwise only a huge input or another machine would reach."""
+    if request.param != "default":
+        tuning.forbid_direct_labels()
     if request.param == "grid":
         tuning.force_grid(True)
         tuning.cpu_grid.min_rows_per_cell = tuning.gpu_grid.min_rows_per_cell = 1
@@ -104,7 +106,7 @@ def strategy(request, tuning):
         tuning.shard_rows, tuning.spare_far_rows = 13, 0
     elif request.param == "no staging":
         tuning.cpu_staged_limbs = tuning.gpu_staged_limbs = 4
-    elif request.param != "default":
+    elif request.param not in ("default", "searched"):
         tuning.vector_target = request.param
     return request.param
 

@@ -102,6 +102,9 @@ def test_rows_a_hair_from_the_boundary(device, strategy, rng, dtype, columns, of
     x = np.vstack([near, rng.standard_normal((200, columns))]).astype(dtype)
     expected = rational.label(rational.fractions(x[:120]), rational.fractions(centers))
     assert wt.assign(x, centers, device=device)[:120].tolist() == expected
+    assert (
+        wt.assign(x[:120], centers, device=device).tolist() == expected
+    )  # with no filter
 
 
 def test_float32_rounding_that_reverses_the_order(device, strategy, rng):
@@ -110,6 +113,7 @@ def test_float32_rounding_that_reverses_the_order(device, strategy, rng):
     center = rng.standard_normal(600).astype(np.float32)
     centers = np.array([rng.permutation(center) for _ in range(20)])
     assert not wt.assign(x, centers, device=device).any()
+    assert not wt.assign(x[:5], centers, device=device).any()
 
 
 def test_the_tolerance_is_compared_exactly(device):

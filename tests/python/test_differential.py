@@ -29,6 +29,7 @@ BY_KEY = {"totals_strategy": [None, *KEYED_STRATEGIES], "most_counted_rows": [No
 BY_BIN = BY_KEY | {"bins_use_cells": [None, True], "cells_per_bin": [None, None, 0]}
 BY_CENTER = {
     "grid": [None, True, False],
+    "direct": [None, False, False],
     "cpu_staged_limbs": [None, 4, 60],
     "gpu_staged_limbs": [None, 4, 60],
     "spare_far_rows": [None, 0],
@@ -86,6 +87,8 @@ def force(tuning, way):
         if name == "grid":
             tuning.force_grid(value)
             tuning.cpu_grid.min_rows_per_cell = tuning.gpu_grid.min_rows_per_cell = 1
+        elif name == "direct":
+            tuning.forbid_direct_labels()
         elif name == "sketched":
             tuning.min_sketched_rows = tuning.cpu_sketched_size = tuning.gpu_sketched_size = 1
         elif name not in ("threads", "layout"):

@@ -14,12 +14,14 @@ pytestmark = pytest.mark.filterwarnings("ignore:kmeans. the number of distinct")
 PRUNED = {"min_pruned_size": 1, "min_pruned_rows_per_center": 0}
 CPU_WAYS = [
     {},
+    {"sketches_are_whole": True},
     PRUNED | {"sketches_are_whole": False},
     {"min_pruned_size": 2**40, "shard_rows": 301},
     *(PRUNED | {"vector_target": target} for target in _core.vector_targets()),
 ]
 GPU_WAYS = [
     {},
+    {"min_wgmma_centers": 65},
     {"min_wgmma_centers": 1, "most_unsorted_values": 0},
     {"min_wgmma_centers": 2**40, "shard_rows": 301, "gpu_staged_limbs": 4},
 ]
@@ -31,6 +33,8 @@ def each_way(device, tuning):
 
     def results(function, *arguments, **options):
         for way in CPU_WAYS if device == "cpu" else GPU_WAYS:
+            if way:
+                tuning.forbid_direct_labels()
             for name, value in way.items():
                 setattr(tuning, name, value)
             yield function(*arguments, device=device, **options)
