@@ -70,9 +70,11 @@ class Ranks {
   template <class T>
   [[nodiscard]] T greatest(const T& found) const {
     if (is_alone()) return found;
-    // With recast() here, GCC 16 warns of a bad free that cannot happen.
     const auto words = std::bit_cast<std::array<int64_t, sizeof(T) / 8>>(found);
-    return recast<T>(exchange(MessageKind::greatest, {words.begin(), words.end()}))[0];
+    const Message all = exchange(MessageKind::greatest, {words.begin(), words.end()});
+    T greatest;
+    std::memcpy(&greatest, all.data(), sizeof(T));
+    return greatest;
   }
 
   [[nodiscard]] bool any(bool vote) const { return greatest(static_cast<uint64_t>(vote)) != 0; }

@@ -165,7 +165,7 @@ struct Reduction {
   };
   [[nodiscard]] HOST_DEVICE Place place_of(int64_t item, int64_t num_blocks) const {
     const int64_t turn = num_interleaved == 1 ? item : item / num_interleaved;
-    const int64_t set = turn / num_blocks;
+    const int64_t set = num_blocks == 1 ? turn : turn / num_blocks;
     return {set * num_interleaved + (item - turn * num_interleaved), turn - set * num_blocks};
   }
 

@@ -61,7 +61,7 @@ struct Axes {
 
 // Copies elements `first` to `first + count - 1` to dense memory, in the native byte order.
 struct PackElements {
-  static constexpr int64_t kElementsPerItem = 32;
+  static constexpr int64_t kElementsPerItem = 256;
 
   Operand from;
   Axes axes;
@@ -72,14 +72,15 @@ struct PackElements {
   [[nodiscard]] int64_t size() const { return ceil_div(count, kElementsPerItem); }
   [[nodiscard]] static int64_t nanoseconds_per_item() { return kElementsPerItem; }
 
-  HOST_DEVICE void operator()(int64_t item) const {
+  template <class Team>
+  HOST_DEVICE void operator()(int64_t item, Team team) const {
     const Axis& inner = axes.axes[0];
     const int64_t end = lesser((item + 1) * kElementsPerItem, count);
     with_element_type(from.type, [&]<class T>(T) {
-      for (int64_t i = item * kElementsPerItem; i < end;) {
+      for (int64_t i = item * kElementsPerItem + team.rank(); i < end;) {
         int64_t offset = axes.offsets(first + i).value;
         const int64_t run_end = lesser(i + inner.length - (first + i) % inner.length, end);
-        for (; i < run_end; ++i, offset += inner.strides.value)
+        for (; i < run_end; i += Team::kSize, offset += Team::kSize * inner.strides.value)
           static_cast<T*>(to)[i] = from.load<T>(offset);
       }
     });
