@@ -151,6 +151,16 @@ class AddendBatch {
     }
   }
 
+  // These sum to a 64-bit integer, and each has only 32 bits.
+  __device__ double upper_half(int quad, int i, bool is_signed) const {
+    const uint32_t offset = is_signed ? 1U << 31 : 0;
+    return fma(static_cast<double>(static_cast<uint32_t>(values_[quad][i] >> 32) ^ offset), 0x1p32,
+               -0x1p32 * offset);
+  }
+  __device__ double lower_half(int quad, int i) const {
+    return static_cast<uint32_t>(values_[quad][i]);
+  }
+
  private:
   using Word = Mode::Word;
 
