@@ -293,6 +293,11 @@ class Owner {
   void for_each_row(Visit visit) const {
     int64_t* const limbs = step_.limbs;
     const int64_t num_limbs = step_.num_limbs;
+    if (num_mine_ == block_.size && step_.keys.num_groups <= kMostCachedCells / 2) {
+      for (int i = 0, size = block_.size; i < size; ++i)
+        visit(i, limbs + block_.groups[i] * num_limbs);
+      return;
+    }
     const auto total_of = [&](int j) { return limbs + block_.groups[mine_[j]] * num_limbs; };
     for (int j = 0, count = num_mine_; j < count; ++j) {
       __builtin_prefetch(total_of(j + kRowsAhead) + num_limbs / 2, 1);

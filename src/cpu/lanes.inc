@@ -101,3 +101,17 @@ HWY_FLATTEN void store_sums(const kernels::Results& results, int64_t first,
     }
   });
 }
+
+HWY_FLATTEN bool store_means(const kernels::Results& results, int64_t first,
+                             const double* HWY_RESTRICT sums, double num_values, int count) {
+  return kernels::with_element_type(results.type, [&]<class T>(T) HWY_ATTR {
+    int64_t num_undecided = 0;
+    if constexpr (kernels::kIsFloat<T>) {
+      T* HWY_RESTRICT places = static_cast<T*>(results.data) + first;
+      for (int i = 0; i < count; ++i)
+        num_undecided +=
+            kernels::Nearest::to_quotient(sums[i], num_values).narrow(places[i]) ? 0 : 1;
+    }
+    return num_undecided == 0;
+  });
+}

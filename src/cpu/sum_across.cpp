@@ -43,11 +43,14 @@ class Lanes {
         std::fill_n(places + 1, num_lanes - 1, *places);
       });
     }
-    if (stores_together && has_dense_rows_ && !results.are_means &&
-        kernels::is_float(results.type) && length <= rows_at_once_ && reduction_.runs.count == 0 &&
+    if (stores_together && has_dense_rows_ && kernels::is_float(results.type) &&
+        length <= rows_at_once_ && reduction_.runs.count == 0 &&
         sum_short_rows(stretch.line + reduction_.columns.strides * first_column, stretch.begin,
                        length)) {
-      return vectors_.store_sums(results, first_result, sheet_, num_lanes);
+      if (!results.are_means) return vectors_.store_sums(results, first_result, sheet_, num_lanes);
+      if (vectors_.store_means(results, first_result, sheet_, reduction_.count_of(stretch),
+                               num_lanes))
+        return;
     }
 
     clear(totals_.sums);

@@ -1,3 +1,4 @@
+#include <functional>
 #include <optional>
 
 #include "cpu/reduce.hpp"
@@ -14,20 +15,20 @@ using kernels::Offsets;
 class StretchSums {
  public:
   explicit StretchSums(const kernels::Reduction& reduction)
-      : reduction_(reduction), sum_(reduction.addends, reduction.run.strides, slow_.sum) {
-    if (!reduction.sums_weights()) return;
-    weight_.emplace(Addends::of(reduction.addends.weights, nullptr),
-                    Offsets{reduction.run.strides.weight}, slow_.weight);
-  }
+      : reduction_(reduction),
+        sum_(reduction.addends, reduction.run.strides, slow_.sum),
+        weight_(Addends::of(reduction.addends.weights, nullptr), {reduction.run.strides.weight},
+                slow_.weight) {}
 
   void total(const kernels::Stretch& stretch, int64_t column) {
     sum_.clear();
     // Often every result has the same weights.
     const int64_t first_weight = stretch.line.weight + column * reduction_.columns.strides.weight;
     const std::pair weights(first_weight, stretch.begin);
-    const bool adds_weights = weight_ && std::exchange(weights_summed_, weights) != weights;
-    if (adds_weights) weight_->clear();
-    if (!weight_) slow_.weight.clear();
+    const bool has_weights = reduction_.sums_weights();
+    const bool adds_weights = has_weights && std::exchange(weights_summed_, weights) != weights;
+    if (adds_weights) weight_.clear();
+    if (!has_weights) slow_.weight.clear();
     reduction_.for_each_run(
         stretch, column, [&](const Offsets& start, int64_t first, int64_t count) {
           for (int64_t done = 0; done < count && !reduction_.is_decided(slow_);
@@ -35,18 +36,17 @@ class StretchSums {
             const auto length = static_cast<int>(std::min<int64_t>(count - done, kSheetSize));
             const Offsets place = start + reduction_.step_to(first + done);
             sum_.add(place, length);
-            if (adds_weights) weight_->add({place.weight}, length);
+            if (adds_weights) weight_.add({place.weight}, length);
           }
         });
 
     kernels::FastSums sums{{sum_.parts[0], sum_.parts[1]},
                            {static_cast<double>(-sum_.num_skipped)}};
-    if (weight_) {
-      sums.weight = weight_->parts[0];
-      if (weight_->parts[1] != Expansion{}) weight_->spill(weight_->parts[1]);
+    if (has_weights) {
+      sums.weight = weight_.parts[0];
+      if (weight_.parts[1] != Expansion{}) weight_.spill(weight_.parts[1]);
     }
-    if (!sum_.has_spilled && !(weight_ && weight_->has_spilled))
-      return reduction_.deliver(stretch, column, sums);
+    if (!sum_.has_spilled && !weight_.has_spilled) return reduction_.deliver(stretch, column, sums);
     weights_summed_.reset();  // since this changes the slow sum of them
     slow_.add(sums);
     reduction_.deliver(stretch, column, slow_);
@@ -56,7 +56,7 @@ class StretchSums {
   const kernels::Reduction& reduction_;
   kernels::SlowSums slow_;
   RunSum<2> sum_;
-  std::optional<RunSum<1>> weight_;
+  RunSum<1> weight_;  // in an optional, GCC would clear all this object's sheets
   std::optional<std::pair<int64_t, int64_t>>
       weights_summed_;  // their offset, and the stretch's start
 };
@@ -137,16 +137,19 @@ void sum_along(const kernels::Reduction& reduction, Workers& workers) {
   workers.share(reduction.num_stretches() * num_blocks,
                 40 + width * (2 + reduction.typical_length() / 6), [&](Share& items) {
                   StretchSums sums(reduction);
-                  std::optional<ShortRuns> short_runs;
-                  if (width > 1) short_runs.emplace(reduction);
-                  items.for_each([&](int64_t item) {
-                    const auto [index, block] = reduction.place_of(item, num_blocks);
-                    const kernels::Stretch stretch = reduction.stretch(index);
-                    const int64_t first = block * width;
-                    const auto count = static_cast<int>(std::min(width, num_columns - first));
-                    if (short_runs && short_runs->try_total(stretch, first, count)) return;
-                    for (int i = 0; i < count; ++i) sums.total(stretch, first + i);
-                  });
+                  const auto total_all = [&](auto try_together) {
+                    items.for_each([&](int64_t item) {
+                      const auto [index, block] = reduction.place_of(item, num_blocks);
+                      const kernels::Stretch stretch = reduction.stretch(index);
+                      const int64_t first = block * width;
+                      const auto count = static_cast<int>(std::min(width, num_columns - first));
+                      if (try_together(stretch, first, count)) return;
+                      for (int i = 0; i < count; ++i) sums.total(stretch, first + i);
+                    });
+                  };
+                  if (width == 1) return total_all([](const auto&...) { return false; });
+                  ShortRuns short_runs(reduction);
+                  total_all(std::bind_front(&ShortRuns::try_total, &short_runs));
                 });
 }
 

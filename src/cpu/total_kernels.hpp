@@ -141,6 +141,9 @@ struct TotalKernels {
                       double num_values, int count);
   // The same for sums that are each one finite double, and results that are floats.
   void (*store_sums)(const kernels::Results& results, int64_t first, const double* sums, int count);
+  // And for their means. Returns false if it leaves any undecided.
+  bool (*store_means)(const kernels::Results& results, int64_t first, const double* sums,
+                      double num_values, int count);
 
   // Any key out of range becomes num_groups. Returns whether there was none.
   bool (*load_keys)(const kernels::Keys& keys, int64_t first_row, int count, uint32_t* groups);

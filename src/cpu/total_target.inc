@@ -20,10 +20,10 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 const TotalKernels* total_table() {
   static constexpr TotalKernels kTable{
-      load_doubles,  multiply,         clear_nans,     sum_integers, sum_floats, split_doubles,
-      peel_doubles,  split_products,   sum_short_rows, split_rows,   add_rows,   load_totals,
-      store_lanes,   store_sums,       load_keys,      find_bins,    list_owned, find_extremes,
-      cut_for_cells, cut_for_one_cell, cut_integers};
+      load_doubles,  multiply,       clear_nans,       sum_integers, sum_floats, split_doubles,
+      peel_doubles,  split_products, sum_short_rows,   split_rows,   add_rows,   load_totals,
+      store_lanes,   store_sums,     store_means,      load_keys,    find_bins,  list_owned,
+      find_extremes, cut_for_cells,  cut_for_one_cell, cut_integers};
   return &kTable;
 }
 

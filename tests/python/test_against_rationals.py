@@ -102,9 +102,7 @@ def test_rows_a_hair_from_the_boundary(device, strategy, rng, dtype, columns, of
     x = np.vstack([near, rng.standard_normal((200, columns))]).astype(dtype)
     expected = rational.label(rational.fractions(x[:120]), rational.fractions(centers))
     assert wt.assign(x, centers, device=device)[:120].tolist() == expected
-    assert (
-        wt.assign(x[:120], centers, device=device).tolist() == expected
-    )  # with no filter
+    assert wt.assign(x[:120], centers, device=device).tolist() == expected  # with no filter
 
 
 def test_float32_rounding_that_reverses_the_order(device, strategy, rng):
