@@ -56,13 +56,14 @@ void* Memory::allocate(size_t bytes) {
   return memory;
 }
 
-// The call's stream may be gone by the time that this is freed.
+// The call's stream may be gone by the time that this is freed, and the freeing thread's own may
+// end right after. cudaFree() needs no stream, and for a pool's memory waits for nothing.
 std::shared_ptr<void> Memory::allocate_lasting(size_t bytes) {
   std::shared_ptr<void> claim = cap_.claim(bytes);
   return {allocate_from_pool(bytes), [index = index_, claim](void* memory) {
             const CurrentDevice current(index);
             const RelaxedCapture relaxed;
-            if (cudaFreeAsync(memory, cudaStreamPerThread) != cudaSuccess) cudaGetLastError();
+            if (cudaFree(memory) != cudaSuccess) cudaGetLastError();
           }};
 }
 
