@@ -87,3 +87,10 @@ def test_polars_values_are_not_changed_on_the_way():
             wt.sum(gappy)
     with pytest.raises(ValueError, match="float64 can hold"):
         wt.sum(polars.DataFrame({"a": [2**53 + 1], "b": [0.5]}))
+
+
+def test_tensors_with_no_exchange_api_are_read_as_capsules(torch, device, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+    x = torch.arange(6.0, device=device).view(2, 3).T.requires_grad_()
+    with torch.no_grad():
+        assert wt.sum(x, 1).tolist() == [3, 5, 7]
