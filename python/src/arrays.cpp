@@ -145,7 +145,8 @@ nb::object to_numpy_floats(const std::vector<double>& values, ElementType type) 
   const detail::DefaultFloatEnvironment environment;
   if (type == ElementType::float64) return to_numpy(values);
   const nb::object floats = to_numpy(std::vector<float>(values.begin(), values.end()));
-  return type == ElementType::float16 ? floats.attr("astype")("float16") : floats;
+  return type == ElementType::float16 ? call_python(floats.attr("astype"), ElementType::float16)
+                                      : floats;
 }
 
 OutputView Array::output() const {

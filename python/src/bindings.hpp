@@ -23,6 +23,23 @@ void take_gil(Take take) {
   }
 }
 
+// Python code lets go of the GIL and asks for it again, so it is always called through this.
+template <class Call>
+nb::object run_python(Call call) {
+  PyObject* result = nullptr;
+  take_gil([&] { result = call(); });
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+template <class... Arguments>
+nb::object call_python(nb::handle function, const Arguments&... arguments) {
+  return [&](const auto&... objects) {
+    return run_python(
+        [&] { return PyObject_CallFunctionObjArgs(function.ptr(), objects.ptr()..., nullptr); });
+  }(nb::cast(arguments)...);
+}
+
 class WithoutGil {
  public:
   WithoutGil() : thread_(PyEval_SaveThread()) {}

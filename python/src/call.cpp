@@ -12,7 +12,7 @@ namespace {
 
 std::string text_of(nb::handle value) { return nb::cast<std::string>(nb::str(value)); }
 std::string short_repr(nb::handle value) {
-  return text_of(nb::module_::import_("reprlib").attr("repr")(value));
+  return text_of(call_python(nb::module_::import_("reprlib").attr("repr"), value));
 }
 std::string numbers_text() {
   return text_of(nb::module_::import_("warptally._containers").attr("NUMBERS"));
@@ -55,7 +55,7 @@ bool is_ndarray(nb::handle value) { return value.type().is(imports().ndarray); }
 Call::Call(std::string function, nb::handle first, nb::handle ranks)
     : function_(std::move(function)),
       ranks_(nb::borrow(ranks)),
-      library_(imports().library_of(first)) {}
+      library_(call_python(imports().library_of, first)) {}
 
 void Call::refuse(nb::handle kind, std::string_view argument, const std::string& rule,
                   const std::string& value) const {
@@ -113,8 +113,8 @@ std::vector<int> Call::axes(nb::handle axis, const std::string& argument, int ra
   if (int index = 0; nb::try_cast(axis, index, false) && -rank <= index && index < rank)
     return {(index + rank) % rank};
   try {
-    return nb::cast<std::vector<int>>(
-        nb::module_::import_("numpy.lib.array_utils").attr("normalize_axis_tuple")(axis, rank));
+    return nb::cast<std::vector<int>>(call_python(
+        nb::module_::import_("numpy.lib.array_utils").attr("normalize_axis_tuple"), axis, rank));
   } catch (const nb::python_error& error) {
     const std::string found = text_of(nb::repr(axis));
     if (error.matches(PyExc_TypeError))
@@ -129,7 +129,7 @@ std::vector<int> Call::axes(nb::handle axis, const std::string& argument, int ra
 ElementType Call::element_type(nb::handle dtype) const {
   nb::object name;
   try {
-    name = imports().type_name(dtype);
+    name = call_python(imports().type_name, dtype);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
     name = nb::repr(dtype);
@@ -188,7 +188,7 @@ std::optional<Array> Call::exported(std::string_view argument, nb::handle value)
                        text_of(nb::getattr(value, "dtype", nb::str("another kind"))));
   };
   try {
-    const nb::object source = library_.attr("export")(value);
+    const nb::object source = call_python(library_.attr("export"), value);
     if (source.is_none()) return std::nullopt;
     if (std::optional<Array> view = from_dlpack(source)) return view;
   } catch (nb::python_error& error) {
@@ -205,7 +205,8 @@ Array Call::array(std::string_view argument, nb::handle value) const {
   if (!is_ndarray(value)) {
     if (std::optional<Array> view = exported(argument, value)) return *std::move(view);
     const nb::object wording = nb::cast(message(argument, "{}", "{}")).attr("format");
-    plain = nb::module_::import_("warptally._containers").attr("to_numpy")(value, wording);
+    plain =
+        call_python(nb::module_::import_("warptally._containers").attr("to_numpy"), value, wording);
   }
   if (std::optional<Array> view = from_numpy(plain)) return *std::move(view);
   refuse(PyExc_TypeError, argument, "hold " + numbers_text(), text_of(plain.attr("dtype")));
@@ -215,7 +216,7 @@ std::vector<int64_t> Call::whole_shape(const Array& array) const {
   std::vector<int64_t> shape = array.view.shape;
   if (ranks_.is_none()) return shape;
   if (shape.empty()) shape = {1};
-  shape[0] = nb::cast<int64_t>(ranks_.attr("total_rows")(shape[0]));
+  shape[0] = nb::cast<int64_t>(call_python(ranks_.attr("total_rows"), shape[0]));
   return shape;
 }
 
@@ -224,7 +225,7 @@ Result Call::result(std::span<const int64_t> shape, ElementType type) const {
   for (const int64_t length : shape) lengths.append(length);
   nb::object array;
   try {
-    array = library_.attr("empty")(lengths, type);
+    array = call_python(library_.attr("empty"), lengths, type);
   } catch (nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
     const std::string rule =
@@ -232,8 +233,9 @@ Result Call::result(std::span<const int64_t> shape, ElementType type) const {
     nb::raise_from(error, PyExc_TypeError, "%s",
                    message("dtype", rule, detail::name_of(type)).c_str());
   }
-  std::optional<Array> view =
-      is_ndarray(array) ? from_numpy(array) : from_dlpack(library_.attr("export_own")(array));
+  std::optional<Array> view = is_ndarray(array)
+                                  ? from_numpy(array)
+                                  : from_dlpack(call_python(library_.attr("export_own"), array));
   if (!view) throw WrongType(function_ + ": no result can be written to " + short_repr(array));
   return {std::move(array), *std::move(view)};
 }

@@ -66,7 +66,7 @@ class Call {
   [[nodiscard]] Result result(std::span<const int64_t> shape, ElementType type) const;
   // What to return for an array from result().
   [[nodiscard]] nb::object finished(nb::handle array) const {
-    return library_.attr("finished")(array);
+    return call_python(library_.attr("finished"), array);
   }
 
  private:

@@ -28,7 +28,7 @@ std::vector<Clusters> run_kmeans(const Array& x, int64_t k, Metric metric, const
   if (callback) {
     options.callback = [&](int64_t iteration, int64_t moved) {
       const WithGil gil;
-      return is_true((*callback)(iteration, moved));
+      return is_true(call_python(*callback, iteration, moved));
     };
   }
   const WithoutGil unlocked;

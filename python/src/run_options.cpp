@@ -39,13 +39,13 @@ class PythonRanks final : public Communicator {
 
   Message all_reduce(Message mine) override {
     const WithGil gil;
-    return to_message(nb::cast<nb::bytes>(ranks_.attr("all_reduce")(to_bytes(mine))));
+    return to_message(nb::cast<nb::bytes>(call_python(ranks_.attr("all_reduce"), to_bytes(mine))));
   }
 
   void add(std::span<int64_t> words) override {
     const WithGil gil;
     const nb::ndarray<nb::numpy, uint64_t> view(words.data(), {words.size()});
-    ranks_.attr("add")(nb::cast(view, nb::rv_policy::reference));
+    call_python(ranks_.attr("add"), nb::cast(view, nb::rv_policy::reference));
   }
 
  private:
@@ -76,11 +76,11 @@ RunOptions interruptible(int threads, nb::handle ranks) {
 
 void bind_run_options(nb::module_& module) {
   const nb::class_<RunOptions> opaque(module, "RunOptions");
-  module.def("call_in_default_float_mode",
-             [](const nb::callable& function, const nb::args& args, const nb::kwargs& kwargs) {
-               const detail::DefaultFloatEnvironment environment;
-               return function(*args, **kwargs);
-             });
+  module.def("call_in_default_float_mode", [](const nb::callable& function, const nb::args& args,
+                                              const nb::kwargs& kwargs) {
+    const detail::DefaultFloatEnvironment environment;
+    return run_python([&] { return PyObject_Call(function.ptr(), args.ptr(), kwargs.ptr()); });
+  });
   module.def("combine", combine);
   module.def("meeting_of_like_ranks", meeting_of_like_ranks);
   // A call with nothing to do still refuses a device that cannot be used.

@@ -89,6 +89,35 @@ print("done")
 """) == ["done"]
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "wt.sum(Slow())",
+        "wt.histogram([1], 2, (0, Slow()))",
+        "wt.kmeans([1, 2], 2, callback=lambda *_: linger())",
+    ],
+)
+def test_python_can_exit_while_a_call_runs_python_code(call):
+    assert run_script(f"""
+import sys, threading, time, warptally as wt
+is_inside = threading.Event()
+def linger(*_, **__):
+    is_inside.set()
+    while True:
+        time.sleep(0.001)
+class Slow:
+    dtype = None
+    __array__ = linger
+class Last:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.1)  # so that the other thread wakes while Python shuts down
+sys.modules["last"] = Last()
+threading.Thread(target=lambda: {call}, daemon=True).start()
+is_inside.wait()
+print("done")
+""") == ["done"]
+
+
 def test_importing_and_host_data_leave_cuda_alone():
     assert run_script("""
 import warptally as wt
