@@ -29,15 +29,6 @@ template <class Mode, int kQuads, class Add>
 __device__ void for_each_channel(const Reduction& reduction, const AddendBatch<Mode, kQuads>& batch,
                                  Add add) {
   const kernels::Addends& addends = reduction.addends;
-  const auto first_part = [](FastSums& sums) -> Expansion& { return sums.parts[0]; };
-  if constexpr (std::is_same_v<Mode, DoublesMode>) {
-    if (addends.num_parts == 2) {  // 64-bit integers, whose sum one expansion holds
-      const bool is_signed = addends.values.type == ElementType::int64;
-      add(first_part, [&](int quad, int i) { return batch.upper_half(quad, i, is_signed); }, true);
-      add(first_part, [&](int quad, int i) { return batch.lower_half(quad, i); }, true);
-      return;
-    }
-  }
   typename Mode::Real values[kQuads][kQuad];
   typename Mode::Real weights[kQuads][kQuad] = {};
   batch.get_part(addends, 0, values, weights);
@@ -54,7 +45,8 @@ __device__ void for_each_channel(const Reduction& reduction, const AddendBatch<M
     return std::is_same_v<Mode, NarrowMode> && addends.is_weighted ? value * weights[quad][i]
                                                                    : value;
   };
-  add(first_part, value_at, std::is_same_v<Mode, FloatsMode> || addends.are_short());
+  add([](FastSums& sums) -> Expansion& { return sums.parts[0]; }, value_at,
+      std::is_same_v<Mode, FloatsMode> || addends.are_short());
   if (Mode::kMayHaveWeights && (reduction.sums_weights() || addends.skips_nan)) {
     add([](FastSums& sums) -> Expansion& { return sums.weight; },
         [&](int quad, int i) -> double { return weights[quad][i]; }, Mode::kMostParts == 1);
@@ -65,12 +57,24 @@ __device__ void for_each_channel(const Reduction& reduction, const AddendBatch<M
   }
 }
 
+// For 64-bit integers with no weights, whose sum one expansion holds.
+struct LongsMode : DoublesMode {};
+
+template <int kQuads, class Add>
+__device__ void for_each_channel(const Reduction& reduction,
+                                 const AddendBatch<LongsMode, kQuads>& batch, Add add) {
+  const auto channel = [](FastSums& sums) -> Expansion& { return sums.parts[0]; };
+  const bool is_signed = reduction.addends.values.type == ElementType::int64;
+  add(channel, [&](int quad, int i) { return batch.upper_half(quad, i, is_signed); }, true);
+  add(channel, [&](int quad, int i) { return batch.lower_half(quad, i); }, true);
+}
+
 // Calls use(Mode{}).
 template <class Use>
 void with_reduction_mode(const Reduction& reduction, Use use) {
   using Kind = kernels::Addends::Kind;
-  const kernels::Addends& addends = reduction.addends;
-  const Kind kind = addends.num_parts == 2 && !addends.is_weighted ? Kind::doubles : addends.kind;
+  if (reduction.addends.num_parts == 2 && !reduction.addends.is_weighted) return use(LongsMode{});
+  const Kind kind = reduction.addends.kind;
   if (kind == Kind::floats) use(FloatsMode{});
   if (kind == Kind::doubles) use(DoublesMode{});
   if (kind == Kind::narrow) use(NarrowMode{});

@@ -80,7 +80,7 @@ struct TeamOf {
 template <class Mode>
 constexpr int kQuadsAlong = 16 / sizeof(typename Mode::Word) / (Mode::kMayHaveWeights ? 2 : 1);
 template <class Mode>
-constexpr int kBlocksAlong = Mode::kMayHaveWeights ? 3 : 4;
+constexpr int kBlocksAlong = Mode::kMayHaveWeights || std::is_same_v<Mode, LongsMode> ? 3 : 4;
 
 // Calls visit(start of the run, quads, number) for each of this thread's batches of a stretch,
 // until it returns false.
